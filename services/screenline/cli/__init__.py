@@ -1,0 +1,1 @@
+"""The `screenline` command. Heavy imports sit inside each command, so that all start quickly."""

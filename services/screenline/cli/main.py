@@ -1,0 +1,48 @@
+"""Gathers the commands, and turns the product's errors into one message and exit status 2."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from screenline import cli
+from screenline.errors import ScreenlineError
+
+STACK = {"celery", "kafka", "kombu", "psycopg", "redis"}
+TRAIN = {
+    *("fastrvm", "interpret", "keras", "lime", "matplotlib", "optuna", "pgmpy"),
+    *("scipy", "shap", "sklearn", "skrebate", "tensorflow", "xgboost"),
+}
+
+app = typer.Typer(
+    help="Turn screening records into risk flags with reasons.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in pkgutil.iter_modules(cli.__path__):
+    if module.name != "main" and (
+        commands := getattr(import_module(f"screenline.cli.{module.name}"), "app", None)
+    ):
+        app.add_typer(commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except ScreenlineError as error:
+        _stop(str(error))
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        if package not in STACK | TRAIN:
+            raise
+        extra = "stack" if package in STACK else "train"
+        _stop(f'this needs the [{extra}] extra: in the project\'s folder, run pip install ".[{extra}]"')
+    except OSError as error:
+        _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+
+
+def _stop(message: str) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,1 @@
+"""Takes uploads: spools and checks a file, then hands its batches over."""

@@ -1,0 +1,1 @@
+"""Gives results back: the API, the pages and the metrics."""

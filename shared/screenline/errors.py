@@ -1,0 +1,25 @@
+"""The product's errors, typed by what the caller should do next."""
+
+
+class ScreenlineError(Exception):
+    """Carries one message, written for the person who has to act on it."""
+
+
+class Refused(ScreenlineError):
+    """The input cannot be used as it is, so sending it again will not help."""
+
+
+class TooLarge(Refused):
+    """The input is past a stated limit."""
+
+
+class NotFound(Refused):
+    """No such thing exists, or it belongs to another district."""
+
+
+class Conflict(Refused):
+    """The request does not fit what is stored now."""
+
+
+class Unavailable(ScreenlineError):
+    """A server is out of reach. Trying again later is safe."""

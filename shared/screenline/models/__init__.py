@@ -1,0 +1,1 @@
+"""Models as data: bundles, and the kernels that score and explain them."""

@@ -1,0 +1,99 @@
+"""A model ready to use: its manifest, its arrays, and the kernels that run them."""
+
+import hashlib
+import pkgutil
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import msgspec
+import numpy as np
+
+from screenline.models.manifest import Head, Manifest
+
+RISKS = ("low", "mid", "high")
+Arrays = dict[str, np.ndarray]
+
+KERNELS = {
+    "trees": "screenline.models.trees:Trees",
+    "linear": "screenline.models.linear:Linear",
+    "network": "screenline.models.network:Network",
+    "additive": "screenline.models.additive:Additive",
+    "svm": "screenline.models.svm:Svm",
+    "neighbours": "screenline.models.neighbours:Neighbours",
+    "bayesian": "screenline.models.bayesian:Bayesian",
+}
+"""The only code that a bundle can name. Each class is built as `Kernel(arrays, options)`."""
+
+
+class Kernel(Protocol):
+    """Takes rows of inputs: numbers in the study's units, choices as indices, blanks as NaN."""
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        """Each row's score."""
+
+    def explain(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """The scores, each input's contribution to each, and the baseline that they add to."""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    probability: np.ndarray
+    risk: np.ndarray
+    """An index into `RISKS`."""
+    contributions: np.ndarray
+    baseline: float
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    manifest: Manifest
+    arrays: dict[str, Arrays]
+    """By head: `high`, and `mid` if there is one."""
+    card: str = ""
+    """The model card, as HTML."""
+
+    @cached_property
+    def version(self) -> str:
+        digest = hashlib.sha256(msgspec.json.encode(self.manifest))
+        for head, arrays in sorted(self.arrays.items()):
+            for name, array in sorted(arrays.items()):
+                digest.update(f"{head}/{name}{array.dtype}{array.shape}".encode() + array.tobytes())
+        return digest.hexdigest()[:12]
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        heads = {"high": self.manifest.high, "mid": self.manifest.mid}
+        return {
+            name: pkgutil.resolve_name(KERNELS[head.kind])(self.arrays[name], head.options)
+            for name, head in heads.items()
+            if head
+        }
+
+    def predict(self, x: np.ndarray) -> Prediction:
+        manifest = self.manifest
+        score, contributions, baseline = self.kernels["high"].explain(x)
+        probability = to_probability(manifest.high, score)
+        risk = np.zeros(len(x), np.int8)
+        if manifest.mid_from is not None:
+            mid = (
+                to_probability(manifest.mid, self.kernels["mid"].predict(x)) if manifest.mid else probability
+            )
+            risk[mid >= manifest.mid_from] = 1
+        risk[probability >= manifest.high_from] = 2
+        return Prediction(probability, risk, contributions, baseline)
+
+
+def to_probability(head: Head, score: np.ndarray) -> np.ndarray:
+    if head.scale == "probability":
+        if head.calibration is None:
+            return score
+        score = log_odds(score)
+    slope, intercept = head.calibration or (1, 0)
+    return 0.5 + 0.5 * np.tanh((slope * score + intercept) / 2)
+
+
+def log_odds(probability: np.ndarray) -> np.ndarray:
+    """Clipped, since a tree's leaf may hold exactly 0 or 1."""
+    clipped = np.clip(probability, 1e-4, 1 - 1e-4)
+    return np.log(clipped / (1 - clipped))

@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DATA = Path(os.environ.get("STUDY_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def _folder(path):
+    if not path.is_dir():
+        pytest.skip(f"{path} is absent: set STUDY_DATA to the folder of the public data")
+    return path
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real public data."""
+    return _folder(DATA)
+
+
+@pytest.fixture(scope="session")
+def exports():
+    """The folder of sample registry exports, beside the data."""
+    return _folder(DATA.parent / "exports")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skipped test fails under CI: {report.longrepr}"
+    return report

@@ -1,0 +1,1 @@
+"""Fits, evaluates and documents models. Needs the `train` extra."""

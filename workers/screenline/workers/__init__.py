@@ -1,0 +1,1 @@
+"""Background work: dispatching, scoring, sweeping and the nightly schedule."""
