@@ -1,0 +1,25 @@
+"""Splits rows so that no model is tested on a row, or a person, that it was fitted on."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
+
+Fold = tuple[np.ndarray, np.ndarray]
+"""The rows to fit on, and the rows to test on."""
+
+
+def link(*keys: np.ndarray) -> np.ndarray:
+    """A group for each row: rows that share any of these keys, even through other rows, share a group."""
+    size = len(keys[0])
+    firsts = [first[inverse] for _, first, inverse in (np.unique(key, True, True) for key in keys)]
+    edges = (np.tile(np.arange(size), len(keys)), np.concatenate(firsts))
+    return connected_components(coo_array((np.ones(len(edges[0])), edges), (size, size)), directed=False)[1]
+
+
+def folds(level: np.ndarray, groups: np.ndarray, count: int, seed: int, repeats: int = 1) -> list[Fold]:
+    """`count` folds for each repeat, with whole groups and about the same mix of levels in each."""
+    splitters = (
+        StratifiedGroupKFold(count, shuffle=True, random_state=seed + turn) for turn in range(repeats)
+    )
+    return [fold for splitter in splitters for fold in splitter.split(level, level, groups)]

@@ -1,0 +1,52 @@
+"""The methods that a recipe can name. Each is a function, imported only when it is used.
+
+- A model is `fit(data, seed, **settings)`, and returns a fitted scikit-learn classifier of raw inputs.
+- A selector is `select(data, seed, **settings)`, and returns the names that it picks, best first.
+- A tuner is `tune(score, space, seed)`, and returns the settings for which `score` was highest.
+"""
+
+import pkgutil
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Part:
+    function: str
+    title: str
+    quick: dict[str, Any] = field(default_factory=dict)
+    """Settings that make it cheap, for the short form of a recipe."""
+
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        return pkgutil.resolve_name(f"screenline.training.{self.function}")(*arguments, **settings)
+
+
+@dataclass(frozen=True)
+class Learner(Part):
+    monotone: bool = False
+    """Whether it keeps to the recipe's `rising` and `falling` by construction."""
+    holds_rows: bool = False
+    servable: bool = True
+
+
+MODELS = {
+    "logistic": Learner("learners:logistic", "logistic regression", monotone=True),
+    "tree": Learner("learners:tree", "pruned tree", monotone=True),
+    "ebm": Learner(
+        "learners:ebm", "Explainable Boosting Machine", {"outer_bags": 1, "max_rounds": 50}, monotone=True
+    ),
+    "forest": Learner("learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
+    "network": Learner("network:network", "neural network", {"epochs": 5}),
+    "svm": Learner("learners:svm", "support vector machine", holds_rows=True),
+    "neighbours": Learner("learners:neighbours", "nearest neighbours", holds_rows=True),
+}
+"""From the simplest to the least simple."""
+
+SELECTORS = {
+    "relief": Part("selectors:relief", "ReliefF inside TuRF", {"most_rows": 100}),
+    "forest": Part("selectors:forest_importance", "forest importance", {"n_estimators": 30}),
+}
+
+TUNERS = {
+    "grid": Part("tuning:grid", "grid search"),
+}

@@ -1,0 +1,125 @@
+"""What an outcome's `recipe` table may say."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec.structs import replace
+
+from screenline.errors import Refused
+from screenline.studies.definition import Section, Study
+from screenline.training.parts import MODELS, SELECTORS, TUNERS
+
+Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
+Settings = dict[str, Any]
+Space = dict[str, Annotated[list[Any], msgspec.Meta(min_length=1)]]
+
+
+class Candidate(Section):
+    """A model to compare: its fixed `settings`, and those that the `tuner` picks from `search`."""
+
+    method: str
+    settings: Settings = {}
+    search: Space = {}
+    tuner: str = "grid"
+
+
+class Selection(Section):
+    """How to narrow the inputs. People have the last word, through `keep` and `drop`."""
+
+    method: str
+    settings: Settings = {}
+    keep: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+
+
+class CutOff(Section):
+    """Where a risk level starts, as the sensitivity or the specificity that it must reach."""
+
+    sensitivity: Share | None = None
+    specificity: Share | None = None
+
+    def __post_init__(self) -> None:
+        if (self.sensitivity is None) == (self.specificity is None):
+            raise ValueError("give either a sensitivity or a specificity")
+
+
+class About(Section):
+    """What the card cannot learn from the file."""
+
+    population: str = ""
+    credit: str = ""
+    limits: tuple[str, ...] = ()
+
+
+class Recipe(Section):
+    inputs: tuple[str, ...] = ()
+    """The candidate inputs. By default, every field."""
+    optional: tuple[str, ...] = ()
+    """Inputs that the model scores without."""
+    rising: tuple[str, ...] = ()
+    """Inputs whose rise may never lower the risk."""
+    falling: tuple[str, ...] = ()
+    select: Selection | None = None
+    models: Annotated[tuple[Candidate, ...], msgspec.Meta(min_length=1)] = (
+        Candidate("logistic", search={"C": [0.01, 0.1, 1]}),
+        Candidate("forest"),
+    )
+    least_auc: float = 0.5
+    high: CutOff = CutOff(sensitivity=0.85)
+    mid: CutOff = CutOff(sensitivity=0.95)
+    folds: Annotated[int, msgspec.Meta(ge=2, le=20)] = 10
+    repeats: Annotated[int, msgspec.Meta(ge=1)] = 3
+    inner_folds: Annotated[int, msgspec.Meta(ge=2, le=10)] = 5
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
+    subgroups: tuple[str, ...] = ()
+    about: About = About()
+
+    def shortened(self) -> "Recipe":
+        """Every step still runs, on a few folds, with small models and the two ends of each search."""
+        models = tuple(
+            replace(
+                model,
+                settings=model.settings | MODELS[model.method].quick,
+                search={
+                    name: values[:: max(len(values) - 1, 1)]
+                    for name, values in model.search.items()
+                    if name not in MODELS[model.method].quick
+                },
+            )
+            for model in self.models
+        )
+        select = self.select and replace(
+            self.select, settings=self.select.settings | SELECTORS[self.select.method].quick
+        )
+        return replace(self, models=models, select=select, folds=3, repeats=1, inner_folds=2, least_auc=0.5)
+
+
+def recipe_of(study: Study, outcome: str) -> Recipe:
+    try:
+        recipe = msgspec.convert(study.outcomes[outcome].recipe, Recipe)
+        faults = list(_faults(study, recipe))
+    except msgspec.ValidationError as error:
+        faults = [str(error)]
+    if faults:
+        raise Refused(f"the recipe for {outcome} is not valid: {'; '.join(faults)}")
+    return replace(recipe, inputs=tuple(dict.fromkeys(recipe.inputs or study.fields)))
+
+
+def _faults(study: Study, recipe: Recipe) -> Iterator[str]:
+    parts = [("model", model.method, MODELS) for model in recipe.models]
+    parts += [("tuner", model.tuner, TUNERS) for model in recipe.models]
+    of_inputs = recipe.optional + recipe.rising + recipe.falling
+    if recipe.select:
+        parts.append(("selector", recipe.select.method, SELECTORS))
+        of_inputs += recipe.select.keep + recipe.select.drop
+    for kind, name, known in parts:
+        if name not in known:
+            yield f'no {kind} is called "{name}" (there are {", ".join(known)})'
+    for name in recipe.inputs + recipe.subgroups:
+        if name not in study.variables:
+            yield f"{name} is no field"
+    for name in sorted(set(of_inputs) - set(recipe.inputs or study.fields)):
+        yield f"{name} is none of its inputs"
+    for name in sorted(set(recipe.rising) & set(recipe.falling)):
+        yield f"{name} is both rising and falling"

@@ -1,0 +1,59 @@
+"""Ways to narrow a model's inputs."""
+
+from typing import Any
+
+import numpy as np
+
+from screenline.errors import Refused
+from screenline.training.labelled import Labelled
+from screenline.training.learners import forest
+from screenline.training.parts import SELECTORS
+from screenline.training.recipe import Selection
+
+
+def select(selection: Selection | None, data: Labelled, seed: int) -> list[str]:
+    """What the method picks, with `keep` and without `drop`, in the inputs' order."""
+    if selection is None:
+        return data.names
+    picked = {*SELECTORS[selection.method](data, seed, **selection.settings), *selection.keep}
+    if names := [name for name in data.names if name in picked and name not in selection.drop]:
+        return names
+    raise Refused(f"selection by {selection.method} left no input: loosen its settings, or list some to keep")
+
+
+def forest_scores(data: Labelled, seed: int, **settings: Any) -> dict[str, float]:
+    """Each input's share of a forest's fall in impurity, highest first."""
+    fitted = forest(data, seed, **{"n_estimators": 500, "min_samples_leaf": 1, "max_depth": None} | settings)
+    return _ranked(data, np.bincount(fitted[0].coding_.source, fitted[-1].feature_importances_))
+
+
+def forest_importance(data: Labelled, seed: int, count: int = 20, **settings: Any) -> list[str]:
+    return list(forest_scores(data, seed, **settings))[:count]
+
+
+def relief_scores(
+    data: Labelled,
+    seed: int,
+    count: int = 30,
+    neighbours: int = 10,
+    drop: float = 0.25,
+    most_rows: int = 1000,
+) -> dict[str, float]:
+    """The ReliefF weights of up to `count` inputs, highest first, once TuRF has dropped the rest.
+
+    The cost is square in the rows, so a larger file is sampled.
+    """
+    from skrebate import TURF, ReliefF
+
+    rows = np.sort(np.random.default_rng(seed).permutation(len(data.x))[:most_rows])
+    turf = TURF(ReliefF(n_neighbors=neighbours), pct=drop, num_scores_to_return=count)
+    scores = _ranked(data, turf.fit(data.x[rows], data.y[rows]).feature_importances_)
+    return dict(list(scores.items())[:count])
+
+
+def relief(data: Labelled, seed: int, threshold: float = 0.1, **settings: Any) -> list[str]:
+    return [name for name, score in relief_scores(data, seed, **settings).items() if score >= threshold]
+
+
+def _ranked(data: Labelled, scores: np.ndarray) -> dict[str, float]:
+    return {data.names[place]: float(scores[place]) for place in np.argsort(-scores, kind="stable")}

@@ -1,0 +1,37 @@
+"""Picks a model's settings by cross-validation on the rows that it is given, and on no others."""
+
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from screenline.training.folds import Fold
+from screenline.training.labelled import Labelled
+from screenline.training.learners import margin
+from screenline.training.metrics import auc
+from screenline.training.parts import MODELS, TUNERS
+from screenline.training.recipe import Candidate, Settings, Space
+
+
+def grid(score: Callable[[Settings], float], space: Space, seed: int) -> Settings:
+    return max(ParameterGrid(space), key=score)
+
+
+def held_out(method: str, settings: Settings, data: Labelled, folds: list[Fold], seed: int) -> np.ndarray:
+    """Each row's margin, from a model fitted on the other folds."""
+    margins = np.empty(len(data.x))
+    for fit, test in folds:
+        margins[test] = margin(MODELS[method](data.take(fit), seed, **settings), data.x[test])
+    return margins
+
+
+def tuned(candidate: Candidate, data: Labelled, folds: list[Fold], seed: int) -> Settings:
+    """The candidate's fixed settings, with those from its search that gave the highest AUC."""
+
+    def score(settings: Settings) -> float:
+        margins = held_out(candidate.method, candidate.settings | settings, data, folds, seed)
+        return float(np.nanmean([auc(data.y[test], margins[test]) for _, test in folds]))
+
+    return candidate.settings | (
+        TUNERS[candidate.tuner](score, candidate.search, seed) if candidate.search else {}
+    )
