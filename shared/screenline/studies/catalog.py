@@ -18,7 +18,17 @@ from screenline.studies.rules import shown_names
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("shipped")
-RESERVED = {"row", "source", "record_id", "subject_id", "observed_at", "edited_at", "repeat", "assumed"}
+RESERVED = {
+    "row",
+    "numbered",
+    "source",
+    "record_id",
+    "subject_id",
+    "observed_at",
+    "edited_at",
+    "repeat",
+    "assumed",
+}
 
 
 def shipped_studies() -> dict[str, Study]:

@@ -15,9 +15,13 @@ def derive(study: Study, derived: Derived, columns: dict[str, Column], remarks: 
         above, below = (columns[name].value for name in derived.ratio)
         ratio = np.divide(above, below, out=np.full_like(above, np.nan), where=below != 0)
         return Column.exact(derived, ratio.round(9), derived.decimals)
-    source = columns[derived.of].value
-    band = np.searchsorted(derived.cuts, source, side="right")
-    return Column.exact(derived, np.where(np.isnan(source), np.nan, band))
+    source = columns[derived.of]
+    bounds = (
+        np.where(np.isnan(source.value), bound, source.value) for bound in (source.at_least, source.at_most)
+    )
+    low, high = (np.searchsorted(derived.cuts, bound, side="right") for bound in bounds)
+    proven = (low == high) & ~np.isnan(source.at_least)
+    return Column.exact(derived, np.where(proven, low, np.nan))
 
 
 def _total(study: Study, derived: Derived, columns: dict[str, Column], remarks: Remarks) -> Column:

@@ -1,0 +1,38 @@
+"""`screenline serve`."""
+
+from typing import Annotated
+
+import typer
+
+from screenline.cli._context import open_context
+
+app = typer.Typer()
+
+
+@app.command()
+def serve(
+    port: int = 8000,
+    metrics_port: int = 9464,
+    host: Annotated[
+        str, typer.Option(help="Beyond this machine, put a proxy with TLS in front.")
+    ] = "127.0.0.1",
+    metrics_host: str = "127.0.0.1",
+    district: Annotated[str, typer.Option(help="Whose the first token is.")] = "default",
+    demo: Annotated[bool, typer.Option("--demo", help="Let synthetic models score.")] = False,
+) -> None:
+    """Run intake, scoring and results in one process."""
+    from screenline.cli._wiring import build_app, listen, run_app
+    from screenline.logs import start_logging
+    from screenline.store import tokens
+    from screenline.workers.embedded import Engine
+
+    listener = listen(host, port)
+    start_logging()
+    context = open_context(**({"demo": True} if demo else {}))
+    with context.db.write("tokens") as connection:
+        first = None if tokens.any_exist(connection) else tokens.create(connection, district, "admin")
+    if first:
+        typer.echo(f'An admin token for the district "{district}", shown only this once:\n{first}')
+    with Engine(context) as engine:
+        typer.echo(f"Serving on http://{host}:{listener.getsockname()[1]}")
+        run_app(build_app(context, engine.publish), listener)

@@ -1,0 +1,89 @@
+"""`screenline studies`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from screenline.cli._context import open_context, print_table
+
+if TYPE_CHECKING:
+    from screenline.studies.definition import Study
+
+app = typer.Typer()
+group = typer.Typer(help="List, show, draft and add studies.")
+app.add_typer(group, name="studies")
+
+
+@group.callback(invoke_without_command=True)
+def by_default(command: typer.Context) -> None:
+    if command.invoked_subcommand is None:
+        list_studies()
+
+
+@group.command("list")
+def list_studies() -> None:
+    """The shipped studies, or the database's if there is one."""
+    rows = (
+        (study.name, study.title, ", ".join(study.outcomes), study.version) for study in _known().values()
+    )
+    print_table(("study", "title", "outcomes", "version"), rows)
+
+
+@group.command()
+def show(
+    study: Annotated[str, typer.Argument(help="A name, or the path of a study file.")],
+    toml: Annotated[
+        bool, typer.Option("--toml", help="Print the study file itself, to copy and change.")
+    ] = False,
+) -> None:
+    """One study's fields, units and rules."""
+    from screenline.studies.catalog import load_study
+    from screenline.studies.checks import expected
+
+    found = _known().get(study) or load_study(study)
+    if toml:
+        typer.echo(found.text, nl=False)
+        return
+    typer.echo(f"{found.title or found.name}, version {found.version}\n{found.description}\n")
+    fields = (
+        (name, field.label, expected(field), ", ".join(field.other_units), ", ".join(field.aliases))
+        for name, field in found.fields.items()
+    )
+    print_table(("field", "label", "values", "other units", "other headers"), fields)
+    rules = [
+        (flag, trigger.name, trigger.when) for rule in found.rules for flag, trigger in rule.triggers.items()
+    ]
+    if rules := rules + [("not eligible", trigger.name, trigger.when) for trigger in found.not_eligible]:
+        typer.echo()
+        print_table(("rule", "name", "when"), rules)
+    typer.echo(f"\nOutcomes: {', '.join(found.outcomes)}")
+
+
+@group.command()
+def add(
+    study: Annotated[str, typer.Argument(help="The path of a study file, or the name of a shipped study.")],
+    model: Annotated[
+        list[Path] | None, typer.Option(help="A bundle to start serving together with it.")
+    ] = None,
+) -> None:
+    """Serve a new study, or a new version of one, from the next batch on."""
+    from screenline.models.bundle import load_bundles
+    from screenline.studies.catalog import load_study
+
+    found = load_study(study)
+    open_context().registry.add_study(
+        found, [loaded for path in model or () for loaded in load_bundles(path)]
+    )
+    typer.echo(f"{found.name} serves version {found.version}")
+
+
+def _known() -> dict[str, "Study"]:
+    from screenline.settings import load_settings
+    from screenline.studies.catalog import shipped_studies
+
+    settings = load_settings()
+    if not (settings.database_url or settings.home.expanduser().exists()):
+        return shipped_studies()
+    registry = open_context().registry
+    return {name: registry.serving(name).study for name in registry.names()}

@@ -1,0 +1,78 @@
+"""`screenline upload`."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from screenline.errors import Refused
+
+if TYPE_CHECKING:
+    from screenline.cli._client import Client
+
+app = typer.Typer()
+
+
+@app.command()
+def upload(
+    study: str,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Several only for a FHIR bulk export.")],
+    mapping: Annotated[
+        str | None, typer.Option(help="A mapping file, or the name of one on the server.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how it would be read; store nothing.")
+    ] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Wait until every record has its result.")] = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Wait, and save the results here.")
+    ] = None,
+    problems: Annotated[Path | None, typer.Option(help="Wait, and save the rows with problems here.")] = None,
+    url: Annotated[str, typer.Option(envvar="SCREENLINE_URL")] = "http://127.0.0.1:8000",
+    token: Annotated[str, typer.Option(envvar="SCREENLINE_TOKEN", show_default=False)] = "",
+) -> None:
+    """Send a file to a server. It prints the server's answer as JSON, and a summary on stderr."""
+    import json
+
+    from screenline.cli._client import Client
+
+    if not token:
+        raise Refused("set SCREENLINE_TOKEN to a token; `screenline tokens create` makes one")
+    format = None
+    if output:
+        from screenline.formats.writing import format_of
+
+        format = format_of(output)
+    client = Client(url, token)
+    answer = _send(client, study, files, mapping, dry_run)
+    if not dry_run and (wait or output or problems):
+        answer = client.wait_for(answer)
+        if output:
+            client.download(f"/v1/uploads/{answer['id']}/results?format={format}", output)
+        if problems:
+            client.download(f"/v1/uploads/{answer['id']}/problems", problems)
+    typer.echo(json.dumps(answer, indent=2, ensure_ascii=False))
+    counts = ", ".join(
+        f"{count:,} {name.replace('_', ' ')}" for name, count in answer["counts"].items() if count
+    )
+    print(*answer["summary"]["notes"], f"Records: {counts or 'none'}.", sep="\n", file=sys.stderr)
+    if answer.get("state") == "failed":
+        typer.echo(f"error: the upload failed: {answer['cause']}", err=True)
+        raise typer.Exit(1)
+
+
+def _send(
+    client: "Client", study: str, files: list[Path], mapping: str | None, dry_run: bool
+) -> dict[str, Any]:
+    parts = [("file", path) for path in files]
+    query: dict[str, object] = {"dry_run": dry_run}
+    if mapping and (mapping.endswith(".toml") or Path(mapping).is_file()):
+        parts.append(("mapping", Path(mapping)))
+    elif mapping:
+        query["mapping"] = mapping
+    with ExitStack() as stack:
+        opened = [(name, (path.name, stack.enter_context(path.open("rb")))) for name, path in parts]
+        with client.console.status("Sending"):
+            return client.ask("POST", f"/v1/studies/{study}/uploads", params=query, files=opened)

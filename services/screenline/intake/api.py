@@ -1,0 +1,66 @@
+"""Intake's routes: uploads, and the mappings that they are read with."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse, PlainTextResponse
+
+from screenline.intake.accept import Intake
+from screenline.store import mappings
+from screenline.store.mappings import MappingFile
+from screenline.web.access import Admin, Anyone, Uploader, context_of
+from screenline.web.bodies import FILE_BODY, Files
+
+router = APIRouter(prefix="/v1")
+
+
+def intake_of(request: Request) -> Intake:
+    return request.app.state.intake
+
+
+@router.post("/studies/{study}/uploads", status_code=202, tags=["uploads"], openapi_extra=FILE_BODY)
+def upload(
+    request: Request,
+    caller: Uploader,
+    study: str,
+    sent: Files,
+    mapping: str | None = None,
+    dry_run: bool = False,
+) -> Response:
+    """Send a file, as the body or as form parts. The answer is 202 once it is durable; a dry run's is 200."""
+    chosen = sent.mapping_to_use(context_of(request), caller.district, study, mapping)
+    if dry_run:
+        return JSONResponse(intake_of(request).dry_run(study, sent, chosen))
+    progress = intake_of(request).accept(caller.district, study, sent, chosen)
+    return JSONResponse(progress, 202, {"Location": f"/v1/uploads/{progress['id']}"})
+
+
+@router.get("/mappings", tags=["mappings"])
+def list_mappings(request: Request, caller: Anyone) -> dict[str, Any]:
+    """The district's saved mappings, with their versions."""
+    with context_of(request).db.read() as connection:
+        return {"mappings": mappings.listing(connection, caller.district)}
+
+
+@router.put("/studies/{study}/mappings/{name}", tags=["mappings"], openapi_extra=FILE_BODY)
+def save_mapping(request: Request, caller: Admin, study: str, name: str, sent: Files) -> dict[str, Any]:
+    """Save a mapping file as the newest version of its name."""
+    file = MappingFile(name, sent.files[0].read().decode("utf-8-sig", "replace"))
+    return {
+        "study": study,
+        "name": name,
+        "version": mappings.save(context_of(request).registry, caller, study, file),
+    }
+
+
+@router.get("/studies/{study}/mappings/{name}", tags=["mappings"], response_class=PlainTextResponse)
+def show_mapping(
+    request: Request,
+    caller: Anyone,
+    study: str,
+    name: str,
+    version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+) -> str:
+    """A saved mapping's text."""
+    with context_of(request).db.read() as connection:
+        return mappings.find(connection, caller.district, study, name, version).text

@@ -1,0 +1,44 @@
+"""An upload's results and problem rows, as files. Each download is noted in the audit trail."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+from fastapi import HTTPException
+from fastapi.responses import StreamingResponse
+
+from screenline.bootstrap import Context
+from screenline.formats.writing import FORMATS, encode, encode_problems
+from screenline.store import audit, results
+from screenline.store.tokens import Caller
+
+
+def release_to(context: Context, caller: Caller, upload: sa.Row[Any], event: str) -> None:
+    """Part of an upload's results could pass for all of them, so none are given until it has ended."""
+    if upload.finished_at is None:
+        raise HTTPException(
+            409, "the upload is still running: ask again, or pass ?wait=SECONDS", {"Retry-After": "1"}
+        )
+    with context.db.write(durable=False) as connection:
+        audit.record(connection, caller.district, caller.actor, event, f"upload {upload.id}")
+
+
+def results_file(context: Context, caller: Caller, upload: sa.Row[Any], format: str) -> StreamingResponse:
+    release_to(context, caller, upload, "results exported")
+    return _file(
+        encode(results.of_upload(context.registry, upload), format), f"results-{upload.id[:8]}", format
+    )
+
+
+def problems_file(context: Context, caller: Caller, upload: sa.Row[Any]) -> StreamingResponse:
+    release_to(context, caller, upload, "problem rows exported")
+    study = context.registry.serving(upload.study).study
+    rows = results.problems_of_upload(context.registry, upload)
+    return _file(encode_problems(study, rows), f"problems-{upload.id[:8]}", "csv")
+
+
+def _file(chunks: Iterator[bytes], name: str, format: str) -> StreamingResponse:
+    disposition = f'attachment; filename="{name}{FORMATS[format].extensions[0]}"'
+    return StreamingResponse(
+        chunks, headers={"Content-Disposition": disposition}, media_type=FORMATS[format].media_type
+    )

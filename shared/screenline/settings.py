@@ -1,0 +1,38 @@
+"""Settings, read from `SCREENLINE_*` variables."""
+
+from datetime import time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from screenline.errors import Refused
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SCREENLINE_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(Path("~/.screenline"), description="The folder of the embedded database.")
+    database_url: SecretStr | None = Field(None, description="A `postgresql://` address, in place of `home`.")
+    demo: bool = Field(False, description="Let synthetic models score. Never set it for real people.")
+    timezone: ZoneInfo = Field(ZoneInfo("UTC"), description="The operator's time zone.")
+    rescore_at: time = Field(time(1, 30), description="When the nightly rescoring starts, in `timezone`.")
+    worklist_days: PositiveInt = Field(365, description="An older visit gets its result but opens no flag.")
+    overdue_seconds: PositiveFloat = Field(60, description="When a batch that is not done is queued again.")
+    max_upload_bytes: PositiveInt = Field(2**30, description="The largest request that is taken.")
+    requests_per_minute: PositiveInt = Field(30_000, description="For each token, on each copy of a service.")
+
+    @property
+    def database(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return f"sqlite:///{self.home.expanduser() / 'screenline.db'}"
+
+
+def load_settings(**overrides: object) -> Settings:
+    try:
+        return Settings(**overrides)  # type: ignore[arg-type]
+    except ValidationError as error:
+        faults = (f"SCREENLINE_{fault['loc'][0]}".upper() + f": {fault['msg']}" for fault in error.errors())
+        raise Refused("; ".join(faults)) from None

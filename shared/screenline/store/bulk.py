@@ -1,0 +1,111 @@
+"""Moves many rows at once. What differs between SQLite and PostgreSQL stands here, side by side."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+
+SQLITE_VARIABLES = 32_000
+ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_(), bytes: pa.binary()}
+
+
+class Many(sa.TypeDecorator[Any]):
+    """A list or an array, bound as one JSON text."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return msgspec.json.encode(value.tolist() if isinstance(value, np.ndarray) else list(value)).decode()
+
+
+class Among(sa.FunctionElement[bool]):
+    """`column IN` the list that is bound as `name`, however long it is."""
+
+    inherit_cache = True
+
+    def __init__(self, column: sa.ColumnElement[Any], name: str) -> None:
+        super().__init__(column, sa.bindparam(name, type_=Many()))
+
+
+@compiles(Among)
+def _among(element: Among, compiler: Any, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def fetch(connection: sa.Connection, query: sa.Select[Any], /, **parameters: Any) -> pa.RecordBatch:
+    """A query's rows, as columns."""
+    with connection.execute(query, parameters) as result:
+        rows = result.cursor.fetchall()  # type: ignore[union-attr]
+    selected = query.selected_columns
+    columns = zip(*rows, strict=True) if rows else [()] * len(selected)
+    arrays = {}
+    for (name, column), values in zip(selected.items(), columns, strict=True):
+        kind = ARROW_TYPES[column.type.python_type]
+        arrays[name] = pa.array(np.array(values, bool)) if kind == pa.bool_() else pa.array(values, kind)
+    return pa.record_batch(arrays)
+
+
+def insert(connection: sa.Connection, table: sa.Table, rows: pa.RecordBatch, /, **constants: Any) -> None:
+    """Add rows, each also with the values in `constants`."""
+    if rows.num_rows:
+        load = _load_sqlite if connection.dialect.name == "sqlite" else _load_postgresql
+        columns = {
+            name: column
+            for name, column in zip(rows.schema.names, rows.columns, strict=True)
+            if column.null_count < len(rows)
+        }
+        names = ", ".join(f'"{name}"' for name in (*constants, *columns))
+        with_names = f"{table.name} ({names})"
+        load(connection.connection.driver_connection, with_names, constants, list(columns.values()))
+
+
+def _load_sqlite(driver: Any, table: str, constants: Mapping[str, Any], columns: list[pa.Array]) -> None:
+    """Many rows a statement: `executemany` would give up and retake the interpreter lock for each row."""
+    cells = np.empty((len(columns[0]), len(columns)), object)
+    for place, column in enumerate(columns):
+        cells[:, place] = column.to_numpy(zero_copy_only=False)
+        if column.null_count:  # SQLite stores NaN as NULL, and Python binds a float much faster than None.
+            cells[column.is_null().to_numpy(zero_copy_only=False), place] = np.nan
+    row = f"({','.join('?' * len(columns))})"
+    step = min(500, SQLITE_VARIABLES // len(columns))
+    for start in range(0, len(cells), step):
+        part = cells[start : start + step]
+        statement = f"INSERT INTO {table} SELECT {'?, ' * len(constants)}* FROM (VALUES {','.join([row] * len(part))})"
+        driver.execute(statement, [*constants.values(), *part.ravel().tolist()])
+
+
+def _load_postgresql(driver: Any, table: str, constants: Mapping[str, Any], columns: list[pa.Array]) -> None:
+    repeated = [pa.repeat(value, len(columns[0])) for value in constants.values()]
+    arrays = repeated + [_hex(column) if column.type == pa.binary() else column for column in columns]
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(
+        pa.record_batch(arrays, [""] * len(arrays)), text, pyarrow.csv.WriteOptions(include_header=False)
+    )
+    with driver.cursor().copy(f"COPY {table} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(text.getbuffer())
+
+
+def _hex(column: pa.Array) -> pa.Array:
+    valid, offsets, data = column.buffers()
+    doubled = pa.py_buffer(np.frombuffer(offsets, np.int32) * 2)
+    digits = pa.py_buffer(data.hex())
+    spelled = pa.Array.from_buffers(pa.string(), len(column), [valid, doubled, digits], offset=column.offset)
+    return pc.binary_join_element_wise("\\x", spelled, "")

@@ -1,0 +1,119 @@
+"""Rescorings. All their state is in the database, so any process can carry one on after a crash."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from screenline.store import bulk
+from screenline.store.batches import WAITING
+from screenline.store.database import Database
+from screenline.store.encoding import pack_ids
+from screenline.store.registry import Registry
+from screenline.store.results import is_stale
+from screenline.store.tables import batches, members, records, rescorings
+
+BATCH_SIZE = 2_500
+"""Small, because a live upload may have to wait for one such batch."""
+IN_FLIGHT = 3
+REPORT = ("rescored", "newly_flagged", "raised", "lowered", "lost_their_score")
+
+_RUNNING = sa.select(rescorings).where(rescorings.c.finished_at.is_(None))
+
+
+def start(db: Database, study: str, everything: bool = False, unless_since: float = math.inf) -> int:
+    """Begin a rescoring of the records that are stored now, and return its id; 0 if one began that recently."""
+    with db.write("rescoring") as connection:
+        latest = connection.scalar(sa.select(sa.func.max(rescorings.c.started_at)).filter_by(study=study))
+        if latest and latest >= unless_since:
+            return 0
+        last = connection.scalar(sa.select(sa.func.max(records.c.id))) or 0
+        row = {
+            "study": study,
+            "everything": everything,
+            "planned_to": 0,
+            "last_record": last,
+            "started_at": time.time(),
+        }
+        return connection.execute(rescorings.insert().returning(rescorings.c.id), row).scalar_one()
+
+
+def is_forced(connection: sa.Connection, rescoring: int) -> bool:
+    return connection.execute(sa.select(rescorings.c.everything).filter_by(id=rescoring)).scalar_one()
+
+
+def advance(registry: Registry) -> bool:
+    """Give each study's oldest rescoring its next batches, or end it. Returns whether any is running.
+
+    It keeps only a few batches in flight, and only one while an upload of its study is waiting.
+    """
+    with registry.db.read() as connection:
+        running = {run.study: run for run in connection.execute(_RUNNING.order_by(rescorings.c.id.desc()))}
+    for run in running.values():
+        while _step(registry, run.id):
+            pass
+    return bool(running)
+
+
+def _step(registry: Registry, rescoring: int) -> bool:
+    """Plan the next stretch of records if there is room. Returns whether another step may follow at once."""
+    with registry.db.read() as connection:
+        run = connection.execute(sa.select(rescorings).filter_by(id=rescoring)).one()
+        waiting = connection.scalars(
+            sa.select(batches.c.rescoring).where(WAITING, batches.c.study == run.study)
+        ).all()
+    this = rescorings.update().filter_by(id=run.id, planned_to=run.planned_to, finished_at=None)
+    if waiting.count(run.id) >= (1 if None in waiting or run.planned_to is None else IN_FLIGHT):
+        return False
+    if run.planned_to is None:
+        with registry.db.write() as connection:
+            connection.execute(this.values(finished_at=time.time()))
+        return False
+    planned_to, groups = _stretch(registry, run.study, run.everything, run.planned_to, run.last_record)
+    with registry.db.write(durable=False) as connection:
+        if connection.execute(this.values(planned_to=planned_to)).rowcount:
+            for district, ids in groups.items():
+                row = {"study": run.study, "district": district, "rescoring": run.id, "due_at": 0}
+                batch = connection.execute(batches.insert().returning(batches.c.id), row).scalar_one()
+                connection.execute(members.insert(), {"batch": batch, "records": pack_ids(ids)})
+    return True
+
+
+def pending(registry: Registry, study: str, everything: bool) -> Iterator[np.ndarray]:
+    """The records that a rescoring would take now, a batch at a time."""
+    after: int | None = 0
+    while after is not None:
+        after, groups = _stretch(registry, study, everything, after, 2**62)
+        yield from groups.values()
+
+
+def _stretch(
+    registry: Registry, study: str, everything: bool, after: int, last: int
+) -> tuple[int | None, dict[str, np.ndarray]]:
+    """The next records to rescore, by district, and the id to go on from; None at the end."""
+    release = registry.serving(study)
+    query = sa.select(records.c["id", "district"]).where(
+        records.c.id > after, records.c.id <= last, records.c.study == study, records.c.current
+    )
+    if not everything:
+        query = query.where(is_stale(release.study, registry.scoring_versions(release)))
+    with registry.db.read() as connection:
+        rows = bulk.fetch(connection, query.order_by(records.c.id).limit(BATCH_SIZE))
+    districts = pc.unique(rows["district"]).to_pylist()
+    groups = {name: rows["id"].filter(pc.equal(rows["district"], name)).to_numpy() for name in districts}
+    return (rows["id"][-1].as_py() if len(rows) == BATCH_SIZE else None), groups
+
+
+def report(connection: sa.Connection, rescoring: int) -> tuple[dict[str, int], bool]:
+    """What a rescoring has changed so far, and whether it has finished."""
+    run = connection.execute(sa.select(rescorings).filter_by(id=rescoring)).one()
+    total: Counter[str] = Counter()
+    for state, counts in connection.execute(
+        sa.select(batches.c["state", "counts"]).filter_by(rescoring=rescoring)
+    ):
+        total.update(counts, failed_batches=int(state == "failed"))
+    return {name: total[name] for name in (*REPORT, "failed_batches")}, run.finished_at is not None

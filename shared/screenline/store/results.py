@@ -1,0 +1,123 @@
+"""Reads results back, and finds the records that need new ones."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from screenline.scoring.scorer import KEYS, RESULT
+from screenline.store import bulk
+from screenline.store.bulk import Among
+from screenline.store.encoding import answer_names, unpack_contributions, unpack_ids
+from screenline.store.records import KEY, with_answers
+from screenline.store.registry import Registry
+from screenline.store.tables import batches, members, records, results
+from screenline.studies.definition import Study
+
+_newer = results.alias("newer")
+LATEST = ~sa.exists().where(
+    _newer.c.record == results.c.record,
+    _newer.c.outcome == results.c.outcome,
+    _newer.c.release > results.c.release,
+)
+"""Holds for the row of `results` that is its record's current one for its outcome."""
+
+_OF_RECORDS = sa.select(results.c.record, records.c[KEYS], results.c[tuple(RESULT.names)]).where(
+    Among(results.c.record, "ids"), records.c.id == results.c.record, LATEST
+)
+_WITH_PROBLEMS = sa.select(
+    results.c.record, records.c[(*KEY, "subject_id", "answers")], results.c.problem
+).where(
+    Among(results.c.record, "ids"),
+    records.c.id == results.c.record,
+    LATEST,
+    results.c.status.in_(("invalid", "not_scored")),
+)
+_MEMBERS = sa.select(members.c["records", "file_rows"]).where(
+    members.c.batch == batches.c.id,
+    batches.c.upload == sa.bindparam("upload"),
+    batches.c.number == sa.bindparam("number"),
+)
+
+
+def is_stale(study: Study, versions: Mapping[str, str] | None) -> sa.ColumnElement[bool]:
+    """Holds for a record that lacks a current result by this study version and, if given, these models."""
+    return _is_stale(
+        study.version, tuple((name, None if versions is None else versions[name]) for name in study.outcomes)
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def _is_stale(study_version: str, wanted: tuple[tuple[str, str | None], ...]) -> sa.ColumnElement[bool]:
+    def differs(outcome: str, model_version: str | None) -> sa.ColumnElement[bool]:
+        model = sa.literal("") if model_version is None else sa.func.coalesce(results.c.model_version, "")
+        scored_by = sa.select(results.c.study_version + model).where(
+            results.c.record == records.c.id, results.c.outcome == outcome
+        )
+        latest = scored_by.order_by(results.c.release.desc()).limit(1).scalar_subquery()
+        return latest.is_distinct_from(study_version + (model_version or ""))
+
+    return sa.or_(*(differs(*pair) for pair in wanted))
+
+
+def answers_of(
+    connection: sa.Connection, study: Study, ids: np.ndarray, only: sa.ColumnElement[bool] | None = None
+) -> pa.RecordBatch:
+    """Stored records as the scorer takes them, with their `id`."""
+    query = sa.select(records.c["id", "answers"]).where(Among(records.c.id, "ids"))
+    rows = bulk.fetch(connection, query if only is None else query.where(only), ids=ids)
+    return with_answers(rows, answer_names(study))
+
+
+def of_upload(
+    registry: Registry, upload: sa.Row[Any], start: int = 0, stop: int | None = None
+) -> Iterator[pa.RecordBatch]:
+    """The current results of an upload's records from `start` to `stop`, in the file's order."""
+    outcomes = pa.array(list(registry.serving(upload.study).study.outcomes))
+    for ids, _ in _members(registry, upload, start, upload.received if stop is None else stop):
+        with registry.db.read() as connection:
+            rows = bulk.fetch(connection, _OF_RECORDS, ids=ids)
+        order = {
+            "place": pc.index_in(rows["record"], pa.array(ids)),
+            "outcome": pc.index_in(rows["outcome"], outcomes),
+        }
+        rows = rows.take(pc.sort_indices(pa.record_batch(order), [(name, "ascending") for name in order]))
+        yield _with_named_contributions(registry, rows.drop_columns(["record"]))
+
+
+def problems_of_upload(registry: Registry, upload: sa.Row[Any]) -> Iterator[pa.RecordBatch]:
+    """An upload's records that are invalid or have no score, each once, with its row number and problem."""
+    names = answer_names(registry.serving(upload.study).study)
+    for ids, file_rows in _members(registry, upload, 0, upload.received):
+        with registry.db.read() as connection:
+            rows = bulk.fetch(connection, _WITH_PROBLEMS, ids=ids)
+        found = pc.index_in(pa.array(ids), rows["record"])
+        rows = rows.take(found.drop_null()).append_column("row", pa.array(file_rows).filter(found.is_valid()))
+        yield with_answers(rows.drop_columns(["record"]), names)
+
+
+def _members(
+    registry: Registry, upload: sa.Row[Any], start: int, stop: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    size = upload.batch_size
+    for number in range(start // size, min(upload.batches, -(-stop // size))):
+        with registry.db.read() as connection:
+            stored = connection.execute(_MEMBERS, {"upload": upload.id, "number": number}).first()
+        if stored:
+            part = slice(max(start - number * size, 0), stop - number * size)
+            yield unpack_ids(stored.records)[part], unpack_ids(stored.file_rows)[part]
+
+
+def _with_named_contributions(registry: Registry, rows: pa.RecordBatch) -> pa.RecordBatch:
+    versions = pc.dictionary_encode(rows["model_version"])
+    inputs = [
+        [read.name for read in registry.manifest(version).inputs]
+        for version in versions.dictionary.to_pylist()
+    ]
+    names = pa.array(inputs, pa.list_(pa.string())).take(versions.indices)
+    named = unpack_contributions(rows["contributions"], names)
+    return rows.set_column(rows.schema.get_field_index("contributions"), "contributions", named)

@@ -1,0 +1,101 @@
+"""Uploads: their place in the order of arrival, and how far they have got."""
+
+import time
+from collections import Counter
+from typing import Any
+
+import sqlalchemy as sa
+
+from screenline.errors import NotFound
+from screenline.scoring.scorer import STATUSES
+from screenline.store.bulk import Among
+from screenline.store.tables import batches, uploads
+from screenline.studies.rules import FLAGS
+
+ABANDONED_AFTER = 900
+"""Seconds after which an upload that never got its 202 is shown as failed."""
+
+_FIND = sa.select(uploads).filter_by(id=sa.bindparam("upload"))
+_LAST_ARRIVAL = sa.select(sa.func.max(uploads.c.arrived_at)).filter_by(district=sa.bindparam("district"))
+_ADD = uploads.insert().returning(uploads)
+_CHANGE = uploads.update().filter_by(id=sa.bindparam("upload")).returning(uploads)
+_BATCHES = sa.select(batches.c["id", "number", "state", "counts", "cause"]).filter_by(
+    upload=sa.bindparam("upload")
+)
+_ENDED = sa.select(sa.func.count()).where(batches.c.upload == uploads.c.id, batches.c.state != "waiting")
+_FINISH = uploads.update().where(
+    Among(uploads.c.id, "uploads"), uploads.c.batches == _ENDED.scalar_subquery()
+)
+
+
+def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row[Any]:
+    """Store a new upload, after every earlier one of its district. One sent before keeps its place."""
+    now = time.time()
+    if known := find(connection, upload["id"]):
+        return connection.execute(_CHANGE, {"upload": known.id, "sent_at": now}).one()
+    # Copies of intake have different clocks, and a clock can be set back.
+    last = connection.scalar(_LAST_ARRIVAL, {"district": upload["district"]}) or 0
+    times = {
+        "arrived_at": max(now, last + 1e-6),
+        "sent_at": now,
+        "finished_at": None if upload["batches"] else now,
+    }
+    return connection.execute(_ADD, upload | times | {"accepted": False}).one()
+
+
+def find(connection: sa.Connection, upload: str) -> sa.Row[Any] | None:
+    return connection.execute(_FIND, {"upload": upload}).first() if upload.isalnum() else None
+
+
+def owned(connection: sa.Connection, district: str, upload: str) -> sa.Row[Any]:
+    row = find(connection, upload)
+    if row is None or row.district != district:
+        raise NotFound("the district has no upload with that id")
+    return row
+
+
+def accept(connection: sa.Connection, upload: str) -> sa.Row[Any]:
+    """Note that every batch has been handed over."""
+    return connection.execute(_CHANGE, {"upload": upload, "accepted": True}).one()
+
+
+def finish(connection: sa.Connection, ids: list[str]) -> None:
+    """Mark as finished those of these uploads whose batches have all ended."""
+    connection.execute(_FINISH, {"uploads": ids, "finished_at": time.time()})
+
+
+def stored_batches(connection: sa.Connection, upload: str) -> list[sa.Row[Any]]:
+    return sorted(connection.execute(_BATCHES, {"upload": upload}), key=lambda batch: batch.number)
+
+
+def progress(connection: sa.Connection, upload: sa.Row[Any]) -> dict[str, Any]:
+    """An upload as the API shows it. `counts` are of records, and always add up to `received`."""
+    stored = stored_batches(connection, upload.id)
+    total: Counter[str] = Counter()
+    for batch in stored:
+        total.update(batch.counts)
+    counts = {status: total[status] for status in STATUSES}
+    if erased := total["erased"] + total["erased_meanwhile"]:
+        counts["erased"] = erased
+    if waiting := upload.received - sum(counts.values()):
+        counts["waiting"] = waiting
+    state, cause = "running", next((batch.cause for batch in stored if batch.state == "failed"), None)
+    if sum(batch.state != "waiting" for batch in stored) == upload.batches:
+        state = "failed" if cause else "done"
+    elif not upload.accepted and time.time() > upload.sent_at + ABANDONED_AFTER:
+        state, cause = "failed", "the upload was cut off before it was accepted: send the file again"
+    return {
+        "id": upload.id,
+        "study": upload.study,
+        "state": state,
+        "cause": cause,
+        "received": upload.received,
+        "counts": counts,
+        "flags": {flag: total[flag] for flag in reversed(FLAGS)},
+        **{
+            name: total[name]
+            for name in ("new", "corrected", "unchanged", "outdated", "too_old_for_worklist")
+        },
+        "mapping": upload.mapping and {"name": upload.mapping, "version": upload.mapping_version},
+        "summary": upload.summary,
+    }

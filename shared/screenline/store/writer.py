@@ -1,0 +1,133 @@
+"""Writes scored batches: their results, their flags and their end, in one transaction."""
+
+import time
+from bisect import bisect_left
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from screenline.messages import BatchScored
+from screenline.scoring.scorer import STATUSES
+from screenline.store import batches, bulk, flags, locks, tables, tallies, uploads
+from screenline.store.bulk import Among
+from screenline.store.database import Database
+from screenline.store.results import LATEST
+from screenline.store.tables import records, results
+from screenline.studies.rules import FLAGS, NONE, REVIEW, UNKNOWN
+
+_WAITING = (
+    sa.select(tables.batches.c["id", "upload", "counts"], tables.uploads.c.arrived_at)
+    .outerjoin(tables.uploads, tables.uploads.c.id == tables.batches.c.upload)
+    .where(Among(tables.batches.c.id, "ids"), tables.batches.c.state == "waiting")
+)
+_END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
+_REVISIONS = sa.select(records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
+_STANDING = sa.select(results.c["record", "outcome", "release", "flag", "status"]).where(
+    Among(results.c.record, "ids"), LATEST
+)
+_REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.release == sa.bindparam("again"))
+
+
+def write_results(db: Database, message: BatchScored, worklist_days: int) -> list[sa.Row[Any]]:
+    """Returns the batches that this ended: none for a message that was written before. Safe to repeat."""
+    with db.write(locks.results(message.district)) as connection:
+        waiting = connection.execute(_WAITING, {"ids": message.batches}).all()
+        if not waiting:
+            return []
+        members = batches.records_of(connection, [batch.id for batch in waiting])
+        ids = np.concatenate(list(members.values()))
+        standing = standing_results(connection, ids)
+        fresh = _writable(connection, message, ids, standing)
+        changes, too_old = flags.apply(
+            connection, message.district, message.study, fresh.filter(fresh["current"]), worklist_days
+        )
+        if len(standing):
+            connection.execute(_REPLACE, {"ids": fresh["record"].to_numpy(), "again": message.release})
+        bulk.insert(connection, results, fresh.drop_columns(["visit", "current"]), release=message.release)
+
+        ends = []
+        for batch in waiting:
+            if batch.upload:
+                counts = _count(members[batch.id], standing, fresh, too_old)
+                changes.update(_tallies(batch, counts))
+            else:
+                counts = compare(standing, fresh)
+            state = "failed" if message.failure else "done"
+            ends.append(
+                {"batch": batch.id, "state": state, "cause": message.failure, "counts": batch.counts | counts}
+            )
+        connection.execute(_END, ends)
+        uploads.finish(connection, [batch.upload for batch in waiting if batch.upload])
+        tallies.add(connection, message.district, message.study, changes)
+    return list(waiting)
+
+
+def compare(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[str, int]:
+    """How a rescoring changed its records' flags."""
+    ids = np.unique(after["record"])
+    old, new = (_worst(ids, rows, "flag", FLAGS) for rows in (before, after))
+    changes = {
+        "newly_flagged": (old < REVIEW) & (new >= REVIEW),
+        "raised": (old >= REVIEW) & (new > old),
+        "lowered": (old >= REVIEW) & (new < old),
+        "lost_their_score": (old == NONE) & (new == UNKNOWN),
+    }
+    return {"rescored": len(ids)} | {name: int(rows.sum()) for name, rows in changes.items()}
+
+
+def standing_results(connection: sa.Connection, ids: np.ndarray) -> pa.RecordBatch:
+    return bulk.fetch(connection, _STANDING, ids=ids)
+
+
+def _writable(
+    connection: sa.Connection, message: BatchScored, ids: np.ndarray, standing: pa.RecordBatch
+) -> pa.RecordBatch:
+    """The message's results, less those of erased records and those that a later release has overtaken."""
+    overtaken = standing["record"].to_numpy()[standing["release"].to_numpy() > message.release]
+    revisions = bulk.fetch(connection, _REVISIONS, ids=ids[~np.isin(ids, overtaken)])
+    found = pc.index_in(message.rows["record"], revisions["id"])
+    rows = message.rows.filter(found.is_valid()) if found.null_count else message.rows
+    for name in ("visit", "current"):
+        rows = rows.append_column(name, revisions[name].take(found.drop_null()))
+    return rows
+
+
+def _worst(ids: np.ndarray, rows: pa.RecordBatch, column: str, order: tuple[str, ...]) -> np.ndarray:
+    """For each record, the last in `order` that any of its results has; -1 if it has none."""
+    worst = np.full(len(ids) + 1, -1, np.int32)
+    places = pc.index_in(rows["record"], pa.array(ids)).fill_null(len(ids)).to_numpy()
+    np.maximum.at(worst, places, pc.index_in(rows[column], pa.array(order)).to_numpy())
+    return worst[:-1]
+
+
+def _count(
+    ids: np.ndarray, standing: pa.RecordBatch, fresh: pa.RecordBatch, too_old: np.ndarray
+) -> dict[str, int]:
+    """A batch's records by their worst status and flag. One with no result was erased meanwhile."""
+    counts = {"too_old_for_worklist": int(np.isin(ids, too_old).sum())}
+    for column, order in (("status", STATUSES), ("flag", FLAGS)):
+        worst = _worst(ids, fresh, column, order)
+        if len(standing):
+            worst = np.where(worst < 0, _worst(ids, standing, column, order), worst)
+        counts |= zip(
+            ("erased_meanwhile", *order),
+            np.bincount(worst + 1, minlength=len(order) + 1).tolist(),
+            strict=True,
+        )
+    return counts
+
+
+def _tallies(batch: sa.Row[Any], counts: dict[str, int]) -> flags.Changes:
+    """A batch that failed and was tried again replaces its earlier counts."""
+    changes: flags.Changes = Counter()
+    for name, labels in (("records", STATUSES), ("flagged", FLAGS)):
+        changes.update({(name, label): counts[label] - batch.counts.get(label, 0) for label in labels})
+    if "scored" not in batch.counts:
+        size, waited = sum(counts[status] for status in STATUSES), time.time() - batch.arrived_at
+        bucket = tallies.WAIT_BUCKETS[bisect_left(tallies.WAIT_BUCKETS, waited)]
+        changes.update({("waits", str(bucket)): size, ("waited_ms", ""): round(size * waited * 1000)})
+    return changes

@@ -1,0 +1,78 @@
+"""Spools the files of a request, whether they are its body or the parts of a form."""
+
+import hashlib
+import tempfile
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import IO, Annotated
+
+from fastapi import Depends, Request
+from starlette.datastructures import UploadFile
+
+from screenline.bootstrap import Context
+from screenline.errors import Refused
+from screenline.store import mappings
+from screenline.store.mappings import MappingFile
+
+IN_MEMORY = 2**20
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+FILE_BODY = {
+    "requestBody": {"content": dict.fromkeys(("text/csv", "application/json", "multipart/form-data"), BINARY)}
+}
+"""How the API's description shows such a request."""
+
+
+@dataclass
+class Sent:
+    files: list[IO[bytes]]
+    mapping: MappingFile | None = None
+    """A mapping file that came along, as the form part `mapping`."""
+
+    @cached_property
+    def digest(self) -> str:
+        digests = []
+        for file in self.files:
+            file.seek(0)
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+            file.seek(0)
+        return " ".join(digests)
+
+    def mapping_to_use(
+        self, context: Context, district: str, study: str, saved: str | None
+    ) -> MappingFile | None:
+        """The mapping that came along, or the district's saved one of this name."""
+        if not saved:
+            return self.mapping
+        if self.mapping:
+            raise Refused("send a mapping file or name a saved one, not both")
+        with context.db.read() as connection:
+            return mappings.find(connection, district, study, saved)
+
+
+async def sent_files(request: Request) -> AsyncIterator[Sent]:
+    """Nothing of a request's files outlives it."""
+    if request.headers.get("content-type", "").startswith("multipart/form-data"):
+        async with request.form(max_files=100) as form:
+            parts = [(name, part) for name, part in form.multi_items() if isinstance(part, UploadFile)]
+            sent = Sent([part.file for name, part in parts if name != "mapping"])
+            if not sent.files:
+                raise Refused("the form has no file in it")
+            if isinstance(part := form.get("mapping"), UploadFile):
+                text = (await part.read(mappings.MAX_BYTES + 1)).decode("utf-8-sig", "replace")
+                sent.mapping = MappingFile(PurePath(part.filename or "mapping").stem, text)
+            elif part:
+                raise Refused(
+                    "the form part `mapping` must be a file; name a saved mapping with ?mapping=NAME"
+                )
+            yield sent
+    else:
+        with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+            file.seek(0)
+            yield Sent([file])
+
+
+Files = Annotated[Sent, Depends(sent_files)]

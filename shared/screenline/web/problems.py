@@ -1,0 +1,38 @@
+"""Errors as RFC 9457 problem details. Only this layer knows status codes."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from screenline.errors import Conflict, NotFound, Refused, TooLarge, Unavailable
+
+STATUS = {Refused: 422, TooLarge: 413, NotFound: 404, Conflict: 409, Unavailable: 503}
+
+
+def describe(error: Exception) -> tuple[int, str, Mapping[str, str]]:
+    """An error's status, its message for the caller, and the headers that go with it."""
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail, error.headers or {}
+    if isinstance(error, RequestValidationError):
+        return 422, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), {}
+    if isinstance(error, Unavailable):
+        return 503, "a server that we depend on is away; sending again is safe", {"Retry-After": "5"}
+    for kind in type(error).__mro__:
+        if kind in STATUS:
+            return STATUS[kind], str(error), {}
+    return 500, "something failed on the server, and its log says where", {}
+
+
+async def problem(request: Request, error: Exception) -> Response:
+    status, detail, headers = describe(error)
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return JSONResponse(body, status, headers, "application/problem+json")
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (*STATUS, HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, problem)

@@ -1,0 +1,59 @@
+"""An upload's progress, which both intake and the results service answer for."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from fastapi import APIRouter, Query, Request
+from fastapi.concurrency import run_in_threadpool
+
+from screenline.bootstrap import Context
+from screenline.store import uploads
+from screenline.web.access import Anyone, context_of
+
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the upload to end.")]
+LOOK_AGAIN = 0.1
+"""Seconds. Another process may be the one that writes the upload's results."""
+
+router = APIRouter(tags=["uploads"])
+
+
+@router.get("/v1/uploads/{upload}")
+async def upload_progress(request: Request, caller: Anyone, upload: str, wait: Wait = 0) -> dict[str, Any]:
+    """Its state, and counts that add up to `received`."""
+    context = context_of(request)
+    return await run_in_threadpool(
+        progress_of, context, await when_ended(context, caller.district, upload, wait)
+    )
+
+
+def progress_of(context: Context, upload: sa.Row[Any]) -> dict[str, Any]:
+    with context.db.read() as connection:
+        return uploads.progress(connection, upload)
+
+
+async def when_ended(context: Context, district: str, upload: str, wait: float) -> sa.Row[Any]:
+    """The district's upload, once it has ended or `wait` seconds have passed."""
+    deadline, loop, news = time.monotonic() + wait, asyncio.get_running_loop(), asyncio.Event()
+
+    def wake() -> None:
+        loop.call_soon_threadsafe(news.set)
+
+    def look() -> sa.Row[Any]:
+        with context.db.read() as connection:
+            return uploads.owned(connection, district, upload)
+
+    listeners = context.listeners.setdefault(upload, set())
+    listeners.add(wake)
+    try:
+        while (row := await run_in_threadpool(look)).finished_at is None and time.monotonic() < deadline:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), LOOK_AGAIN)
+            news.clear()
+        return row
+    finally:
+        listeners.remove(wake)
+        if not listeners:
+            del context.listeners[upload]

@@ -1,0 +1,42 @@
+"""A rescoring on demand. Each function yields its report as it grows."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from screenline.bootstrap import Context
+from screenline.store import rescoring, results, writer
+from screenline.workers import schedule
+from screenline.workers.scoring import storable_results, work
+
+
+def run(context: Context, study: str, everything: bool) -> Iterator[dict[str, int]]:
+    """On PostgreSQL the services do the work. On SQLite this process helps, since no server may be running."""
+    registry, lease = context.registry, context.settings.overdue_seconds
+    run = rescoring.start(context.db, registry.serving(study).study.name, everything)
+    while True:
+        with context.db.read() as connection:
+            report, finished = rescoring.report(connection, run)
+        yield report
+        if finished:
+            return
+        due: list[int] = []
+        if context.db.sqlite:
+            schedule.sweep(registry, context.settings, lambda _, batch, due=due: due.append(batch))
+        if due:
+            work(registry, due, context.write_results, lease)
+        else:
+            time.sleep(0.1)
+
+
+def rehearse(context: Context, study: str, everything: bool) -> Iterator[dict[str, int]]:
+    """Stores nothing."""
+    scorer = context.registry.scorer(context.registry.serving(study))
+    report = Counter(dict.fromkeys(rescoring.REPORT, 0))
+    yield report
+    for ids in rescoring.pending(context.registry, study, everything):
+        with context.db.read() as connection:
+            before = writer.standing_results(connection, ids)
+            records = results.answers_of(connection, scorer.study, ids)
+        report.update(writer.compare(before, storable_results(scorer, records)))
+        yield report

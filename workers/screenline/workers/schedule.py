@@ -1,0 +1,36 @@
+"""What happens by the clock: the nightly rescoring, and queueing again what is overdue."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from screenline.settings import Settings
+from screenline.store import batches, rescoring
+from screenline.store.registry import Registry
+
+log = logging.getLogger(__name__)
+
+
+def last_night(settings: Settings, now: float) -> float:
+    """When the nightly rescoring last fell due. On a night whose clocks skip that time, it is an hour later."""
+    today = datetime.fromtimestamp(now, settings.timezone).date()
+    days = (today - timedelta(back) for back in range(3))
+    times = (datetime.combine(day, settings.rescore_at, settings.timezone).timestamp() for day in days)
+    return next(due for due in times if due <= now)
+
+
+def start_nightly(registry: Registry, settings: Settings, now: float | None = None) -> None:
+    """Start each study's rescoring unless one has started since it fell due, so a missed night is made up."""
+    due = last_night(settings, time.time() if now is None else now)
+    for study in registry.names():
+        if started := rescoring.start(registry.db, study, unless_since=due):
+            log.info("nightly rescoring started", extra={"study": study, "rescoring": started})
+
+
+def sweep(registry: Registry, settings: Settings, enqueue: Callable[[str, int], object]) -> bool:
+    """Carry rescorings on, and queue each batch that is due. Returns whether a rescoring is running."""
+    running = rescoring.advance(registry)
+    for batch in batches.take_due(registry.db, settings.overdue_seconds):
+        enqueue(batch.study, batch.id)
+    return running
