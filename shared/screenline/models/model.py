@@ -1,10 +1,11 @@
 """A model ready to use: its manifest, its arrays, and the kernels that run them."""
 
 import hashlib
+import json
 import pkgutil
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import msgspec
 import numpy as np
@@ -24,10 +25,20 @@ KERNELS = {
     "bayesian": "screenline.models.bayesian:Bayesian",
 }
 """The only code that a bundle can name. Each class is built as `Kernel(arrays, options)`."""
+HOLD_ROWS = {"svm", "neighbours"}
+"""The kernels whose arrays are training rows, and so patients' data."""
 
 
 class Kernel(Protocol):
-    """Takes rows of inputs: numbers in the study's units, choices as indices, blanks as NaN."""
+    """Takes rows of inputs: numbers in the study's units, choices as indices, blanks as NaN.
+
+    Building one checks its arrays and raises ValueError. It is safe to share between threads, and a row's
+    results are the same to the last bit in any batch.
+    """
+
+    @property
+    def width(self) -> int:
+        """How many inputs it reads."""
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         """Each row's score."""
@@ -55,7 +66,10 @@ class Model:
 
     @cached_property
     def version(self) -> str:
-        digest = hashlib.sha256(msgspec.json.encode(self.manifest))
+        """A hash of what the model states, so that a field added in a later release leaves it alone."""
+        stated = _stated(msgspec.json.decode(encode(self.manifest), type=Manifest))
+        stated.pop("format", None)
+        digest = hashlib.sha256(json.dumps(stated, sort_keys=True).encode())
         for head, arrays in sorted(self.arrays.items()):
             for name, array in sorted(arrays.items()):
                 digest.update(f"{head}/{name}{array.dtype}{array.shape}".encode() + array.tobytes())
@@ -64,11 +78,7 @@ class Model:
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         heads = {"high": self.manifest.high, "mid": self.manifest.mid}
-        return {
-            name: pkgutil.resolve_name(KERNELS[head.kind])(self.arrays[name], head.options)
-            for name, head in heads.items()
-            if head
-        }
+        return {name: kernel(head, self.arrays[name]) for name, head in heads.items() if head}
 
     def predict(self, x: np.ndarray) -> Prediction:
         manifest = self.manifest
@@ -82,6 +92,27 @@ class Model:
             risk[mid >= manifest.mid_from] = 1
         risk[probability >= manifest.high_from] = 2
         return Prediction(probability, risk, contributions, baseline)
+
+
+def kernel(head: Head, arrays: Arrays) -> Kernel:
+    return pkgutil.resolve_name(KERNELS[head.kind])(arrays, head.options)
+
+
+def encode(manifest: Manifest) -> bytes:
+    return msgspec.json.encode(manifest, enc_hook=lambda number: number.tolist(), order="deterministic")
+
+
+def _stated(value: Any) -> Any:
+    """As plain data, without the fields that are at their defaults."""
+    if isinstance(value, tuple):
+        return [_stated(item) for item in value]
+    if not isinstance(value, msgspec.Struct):
+        return value
+    return {
+        field.name: _stated(item)
+        for field in msgspec.structs.fields(value)
+        if (item := getattr(value, field.name)) not in (field.default, {})
+    }
 
 
 def to_probability(head: Head, score: np.ndarray) -> np.ndarray:
