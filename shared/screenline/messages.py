@@ -35,14 +35,14 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):
         return msgspec.structs.replace(header, rows=rows.replace_schema_metadata())
 
 
-class BatchSubmitted(Message, kw_only=True):
+class BatchSubmitted(Message, frozen=True, kw_only=True):
     """Part of an upload. `rows` are records, as the reader gives them."""
 
     upload: str
     number: int
 
 
-class BatchScored(Message, kw_only=True):
+class BatchScored(Message, frozen=True, kw_only=True):
     """The results of some batches of one district. `rows` are ready for the `results` table."""
 
     district: str

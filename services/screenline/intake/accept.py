@@ -58,7 +58,7 @@ class Intake:
 
     def _register(
         self, district: str, study: Study, file_hash: str, mapping: MappingFile | None, reading: Reading
-    ) -> sa.Row[Any]:
+    ) -> sa.Row:
         db, received = self.context.db, reading.summary.received
         size = min(BATCH_RECORDS, BATCH_CELLS // len(study.fields))
         read_as = (mapping.name, mapping.text) if mapping else ()

@@ -48,7 +48,7 @@ def _accepted(header: str) -> str | None:
     return None if (first := next(filter(None, asked), None)) == "json" else first
 
 
-def _page(context: Context, caller: Caller, upload: sa.Row[Any], start: int, stop: int) -> Response:
+def _page(context: Context, caller: Caller, upload: sa.Row, start: int, stop: int) -> Response:
     downloads.release_to(context, caller, upload, "results read")
     rows = b"".join(encode(results.of_upload(context.registry, upload, start, stop), "json"))
     page = {"results": msgspec.Raw(rows), "next": str(stop) if stop < upload.received else None}

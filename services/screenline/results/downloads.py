@@ -1,7 +1,6 @@
 """An upload's results and problem rows, as files. Each download is noted in the audit trail."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 from fastapi import HTTPException
@@ -13,7 +12,7 @@ from screenline.store import audit, results
 from screenline.store.tokens import Caller
 
 
-def release_to(context: Context, caller: Caller, upload: sa.Row[Any], event: str) -> None:
+def release_to(context: Context, caller: Caller, upload: sa.Row, event: str) -> None:
     """Part of an upload's results could pass for all of them, so none are given until it has ended."""
     if upload.finished_at is None:
         raise HTTPException(
@@ -23,14 +22,14 @@ def release_to(context: Context, caller: Caller, upload: sa.Row[Any], event: str
         audit.record(connection, caller.district, caller.actor, event, f"upload {upload.id}")
 
 
-def results_file(context: Context, caller: Caller, upload: sa.Row[Any], format: str) -> StreamingResponse:
+def results_file(context: Context, caller: Caller, upload: sa.Row, format: str) -> StreamingResponse:
     release_to(context, caller, upload, "results exported")
     return _file(
         encode(results.of_upload(context.registry, upload), format), f"results-{upload.id[:8]}", format
     )
 
 
-def problems_file(context: Context, caller: Caller, upload: sa.Row[Any]) -> StreamingResponse:
+def problems_file(context: Context, caller: Caller, upload: sa.Row) -> StreamingResponse:
     release_to(context, caller, upload, "problem rows exported")
     study = context.registry.serving(upload.study).study
     rows = results.problems_of_upload(context.registry, upload)

@@ -5,7 +5,6 @@ A batch is `waiting` until its results are written, and then `done`, or `failed`
 
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -24,13 +23,13 @@ _CHANGE = batches.update().where(Among(batches.c.id, "ids"), batches.c.state == 
 _START = (
     _CHANGE.where(batches.c.leased_until <= sa.bindparam("now"))
     .values(attempts=batches.c.attempts + 1)
-    .returning(batches.c["id", "study", "district", "upload", "rescoring", "attempts", "cause"])
+    .returning(*batches.c["id", "study", "district", "upload", "rescoring", "attempts", "cause"])
 )
-_MEMBERS = sa.select(members.c["batch", "records"]).where(Among(members.c.batch, "ids"))
+_MEMBERS = sa.select(*members.c["batch", "records"]).where(Among(members.c.batch, "ids"))
 _TAKE_DUE = batches.update().where(WAITING, batches.c.due_at <= sa.bindparam("now"))
 
 
-def start(db: Database, ids: Sequence[int], lease: float) -> list[sa.Row[Any]]:
+def start(db: Database, ids: Sequence[int], lease: float) -> list[sa.Row]:
     """Count an attempt on each of these batches that is waiting and that no worker holds, and return those."""
     now = time.time()
     with db.write(durable=False) as connection:
@@ -58,12 +57,12 @@ def set_aside(db: Database, ids: Sequence[int], cause: str) -> None:
         uploads.finish(connection, [upload for upload in failed.all() if upload])
 
 
-def take_due(db: Database, due_in: float) -> list[sa.Row[Any]]:
+def take_due(db: Database, due_in: float) -> list[sa.Row]:
     """The id and study of each batch that should be queued now. It falls due again in `due_in` seconds."""
     now = time.time()
     with db.write(durable=False) as connection:
         taken = connection.execute(
-            _TAKE_DUE.returning(batches.c["id", "study"]), {"now": now, "due_at": now + due_in}
+            _TAKE_DUE.returning(*batches.c["id", "study"]), {"now": now, "due_at": now + due_in}
         )
         return sorted(taken, key=lambda batch: batch.id)
 
@@ -80,12 +79,12 @@ def records_of(connection: sa.Connection, ids: Sequence[int]) -> dict[int, np.nd
     return {batch: unpack_ids(packed) for batch, packed in connection.execute(_MEMBERS, {"ids": ids})}
 
 
-def failed(connection: sa.Connection) -> list[sa.Row[Any]]:
-    query = sa.select(batches.c["id", "study", "district", "upload", "rescoring", "cause"])
+def failed(connection: sa.Connection) -> list[sa.Row]:
+    query = sa.select(*batches.c["id", "study", "district", "upload", "rescoring", "cause"])
     return list(connection.execute(query.where(NOT_DONE, batches.c.state == "failed").order_by(batches.c.id)))
 
 
-def dead_letters(connection: sa.Connection) -> list[sa.Row[Any]]:
+def dead_letters(connection: sa.Connection) -> list[sa.Row]:
     return list(connection.execute(sa.select(tables.dead_letters).order_by(tables.dead_letters.c.at)))
 
 

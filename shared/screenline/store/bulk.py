@@ -50,10 +50,10 @@ def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sq
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
-def fetch(connection: sa.Connection, query: sa.Select[Any], /, **parameters: Any) -> pa.RecordBatch:
+def fetch(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> pa.RecordBatch:
     """A query's rows, as columns."""
     with connection.execute(query, parameters) as result:
-        rows = result.cursor.fetchall()  # type: ignore[union-attr]
+        rows = result.cursor.fetchall()
     selected = query.selected_columns
     columns = zip(*rows, strict=True) if rows else [()] * len(selected)
     arrays = {}

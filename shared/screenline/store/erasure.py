@@ -4,7 +4,6 @@ An id means something only within its source: two registries may each have a per
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +18,7 @@ from screenline.store.tables import erasures, records
 from screenline.store.tokens import Caller
 
 _ALL = sa.select(erasures.c.digest).filter_by(district=sa.bindparam("district"))
-_KEYS = sa.select(records.c["id", "visit", "study", "source", "record_id", "observed_at"])
+_KEYS = sa.select(*records.c["id", "visit", "study", "source", "record_id", "observed_at"])
 
 
 def erased(
@@ -84,7 +83,7 @@ def _choose(holding: set[str], named: Sequence[str]) -> set[str]:
 
 
 def _erase(
-    db: Database, connection: sa.Connection, caller: Caller, found: Sequence[sa.Row[Any]], marks: list[bytes]
+    db: Database, connection: sa.Connection, caller: Caller, found: Sequence[sa.Row], marks: list[bytes]
 ) -> int:
     marks += [
         db.digest("visit", row.study, row.source, row.record_id, row.observed_at or "") for row in found

@@ -21,10 +21,10 @@ Changes = Counter[tuple[str, str]]
 
 _ALERTS = sa.select(results.c.alerts).filter_by(record=flags.c.record, outcome=flags.c.outcome)
 _EXISTING = sa.select(
-    flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed"],
+    *flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed"],
     _ALERTS.order_by(results.c.release.desc()).limit(1).scalar_subquery().label("alerts"),
 ).where(Among(flags.c.visit, "visits"))
-_PEOPLE = sa.select(records.c["id", "source", "record_id", "subject_id", "observed_at", "arrived_at"]).where(
+_PEOPLE = sa.select(*records.c["id", "source", "record_id", "subject_id", "observed_at", "arrived_at"]).where(
     Among(records.c.id, "ids")
 )
 _UPDATE = flags.update().filter_by(id=sa.bindparam("flag")).values(edition=flags.c.edition + 1)
@@ -77,7 +77,7 @@ def apply(
     ].to_numpy()
 
 
-def _follow(flag: sa.Row[Any], level: int, result: dict[str, Any], recent: bool) -> dict[str, Any] | None:
+def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> dict[str, Any] | None:
     """What a flag becomes under a new result; None if that leaves it as it is."""
     raised = level > flag.latest or bool(_rules(result["alerts"]) - _rules(flag.alerts))
     if not raised and level == flag.latest and result["record"] == flag.record:

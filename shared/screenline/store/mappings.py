@@ -67,7 +67,7 @@ def find(
 
 def listing(connection: sa.Connection, district: str) -> list[dict[str, Any]]:
     """Every listed version, newest first under each study and name."""
-    query = sa.select(mappings.c["study", "name", "version", "created_at"]).filter_by(
+    query = sa.select(*mappings.c["study", "name", "version", "created_at"]).filter_by(
         district=district, listed=True
     )
     ordered = query.order_by(mappings.c.study, mappings.c.name, mappings.c.version.desc())

@@ -27,7 +27,7 @@ _ADD_BATCH = batches.insert().returning(batches.c.id)
 _COUNT_BATCH = batches.update().filter_by(id=sa.bindparam("batch"))
 _ADD_MEMBERS = members.insert()
 _CURRENT = sa.select(
-    records.c[(*KEY, "id", "visit", "subject_id", "answers", "edited_at", "arrived_at")]
+    *records.c[(*KEY, "id", "visit", "subject_id", "answers", "edited_at", "arrived_at")]
 ).where(
     Among(records.c.record_id, "record_ids"),
     Among(records.c.source, "sources"),

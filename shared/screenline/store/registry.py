@@ -64,8 +64,8 @@ class Registry:
             if self.demo or self.manifest(version).origin != "synthetic"
         }
 
-    def versions(self, study: str | None = None) -> list[sa.Row[Any]]:
-        query = sa.select(models.c["version", "study", "outcome", "added_at", "shadowing"])
+    def versions(self, study: str | None = None) -> list[sa.Row]:
+        query = sa.select(*models.c["version", "study", "outcome", "added_at", "shadowing"])
         with self.db.read() as connection:
             chosen = query.filter_by(study=study) if study else query
             return list(connection.execute(chosen.order_by(models.c.study, models.c.added_at)))

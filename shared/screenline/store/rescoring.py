@@ -96,7 +96,7 @@ def _stretch(
 ) -> tuple[int | None, dict[str, np.ndarray]]:
     """The next records to rescore, by district, and the id to go on from; None at the end."""
     release = registry.serving(study)
-    query = sa.select(records.c["id", "district"]).where(
+    query = sa.select(*records.c["id", "district"]).where(
         records.c.id > after, records.c.id <= last, records.c.study == study, records.c.current
     )
     if not everything:
@@ -113,7 +113,7 @@ def report(connection: sa.Connection, rescoring: int) -> tuple[dict[str, int], b
     run = connection.execute(sa.select(rescorings).filter_by(id=rescoring)).one()
     total: Counter[str] = Counter()
     for state, counts in connection.execute(
-        sa.select(batches.c["state", "counts"]).filter_by(rescoring=rescoring)
+        sa.select(*batches.c["state", "counts"]).filter_by(rescoring=rescoring)
     ):
         total.update(counts, failed_batches=int(state == "failed"))
     return {name: total[name] for name in (*REPORT, "failed_batches")}, run.finished_at is not None

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,18 +25,18 @@ LATEST = ~sa.exists().where(
 )
 """Holds for the row of `results` that is its record's current one for its outcome."""
 
-_OF_RECORDS = sa.select(results.c.record, records.c[KEYS], results.c[tuple(RESULT.names)]).where(
+_OF_RECORDS = sa.select(results.c.record, *records.c[KEYS], *results.c[tuple(RESULT.names)]).where(
     Among(results.c.record, "ids"), records.c.id == results.c.record, LATEST
 )
 _WITH_PROBLEMS = sa.select(
-    results.c.record, records.c[(*KEY, "subject_id", "answers")], results.c.problem
+    results.c.record, *records.c[(*KEY, "subject_id", "answers")], results.c.problem
 ).where(
     Among(results.c.record, "ids"),
     records.c.id == results.c.record,
     LATEST,
     results.c.status.in_(("invalid", "not_scored")),
 )
-_MEMBERS = sa.select(members.c["records", "file_rows"]).where(
+_MEMBERS = sa.select(*members.c["records", "file_rows"]).where(
     members.c.batch == batches.c.id,
     batches.c.upload == sa.bindparam("upload"),
     batches.c.number == sa.bindparam("number"),
@@ -68,13 +67,13 @@ def answers_of(
     connection: sa.Connection, study: Study, ids: np.ndarray, only: sa.ColumnElement[bool] | None = None
 ) -> pa.RecordBatch:
     """Stored records as the scorer takes them, with their `id`."""
-    query = sa.select(records.c["id", "answers"]).where(Among(records.c.id, "ids"))
+    query = sa.select(*records.c["id", "answers"]).where(Among(records.c.id, "ids"))
     rows = bulk.fetch(connection, query if only is None else query.where(only), ids=ids)
     return with_answers(rows, answer_names(study))
 
 
 def of_upload(
-    registry: Registry, upload: sa.Row[Any], start: int = 0, stop: int | None = None
+    registry: Registry, upload: sa.Row, start: int = 0, stop: int | None = None
 ) -> Iterator[pa.RecordBatch]:
     """The current results of an upload's records from `start` to `stop`, in the file's order."""
     outcomes = pa.array(list(registry.serving(upload.study).study.outcomes))
@@ -89,7 +88,7 @@ def of_upload(
         yield _with_named_contributions(registry, rows.drop_columns(["record"]))
 
 
-def problems_of_upload(registry: Registry, upload: sa.Row[Any]) -> Iterator[pa.RecordBatch]:
+def problems_of_upload(registry: Registry, upload: sa.Row) -> Iterator[pa.RecordBatch]:
     """An upload's records that are invalid or have no score, each once, with its row number and problem."""
     names = answer_names(registry.serving(upload.study).study)
     for ids, file_rows in _members(registry, upload, 0, upload.received):
@@ -101,7 +100,7 @@ def problems_of_upload(registry: Registry, upload: sa.Row[Any]) -> Iterator[pa.R
 
 
 def _members(
-    registry: Registry, upload: sa.Row[Any], start: int, stop: int
+    registry: Registry, upload: sa.Row, start: int, stop: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     size = upload.batch_size
     for number in range(start // size, min(upload.batches, -(-stop // size))):

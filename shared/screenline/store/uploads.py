@@ -19,7 +19,7 @@ _FIND = sa.select(uploads).filter_by(id=sa.bindparam("upload"))
 _LAST_ARRIVAL = sa.select(sa.func.max(uploads.c.arrived_at)).filter_by(district=sa.bindparam("district"))
 _ADD = uploads.insert().returning(uploads)
 _CHANGE = uploads.update().filter_by(id=sa.bindparam("upload")).returning(uploads)
-_BATCHES = sa.select(batches.c["id", "number", "state", "counts", "cause"]).filter_by(
+_BATCHES = sa.select(*batches.c["id", "number", "state", "counts", "cause"]).filter_by(
     upload=sa.bindparam("upload")
 )
 _ENDED = sa.select(sa.func.count()).where(batches.c.upload == uploads.c.id, batches.c.state != "waiting")
@@ -28,7 +28,7 @@ _FINISH = uploads.update().where(
 )
 
 
-def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row[Any]:
+def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row:
     """Store a new upload, after every earlier one of its district. One sent before keeps its place."""
     now = time.time()
     if known := find(connection, upload["id"]):
@@ -43,18 +43,18 @@ def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row[Any]:
     return connection.execute(_ADD, upload | times | {"accepted": False}).one()
 
 
-def find(connection: sa.Connection, upload: str) -> sa.Row[Any] | None:
+def find(connection: sa.Connection, upload: str) -> sa.Row | None:
     return connection.execute(_FIND, {"upload": upload}).first() if upload.isalnum() else None
 
 
-def owned(connection: sa.Connection, district: str, upload: str) -> sa.Row[Any]:
+def owned(connection: sa.Connection, district: str, upload: str) -> sa.Row:
     row = find(connection, upload)
     if row is None or row.district != district:
         raise NotFound("the district has no upload with that id")
     return row
 
 
-def accept(connection: sa.Connection, upload: str) -> sa.Row[Any]:
+def accept(connection: sa.Connection, upload: str) -> sa.Row:
     """Note that every batch has been handed over."""
     return connection.execute(_CHANGE, {"upload": upload, "accepted": True}).one()
 
@@ -64,11 +64,11 @@ def finish(connection: sa.Connection, ids: list[str]) -> None:
     connection.execute(_FINISH, {"uploads": ids, "finished_at": time.time()})
 
 
-def stored_batches(connection: sa.Connection, upload: str) -> list[sa.Row[Any]]:
+def stored_batches(connection: sa.Connection, upload: str) -> list[sa.Row]:
     return sorted(connection.execute(_BATCHES, {"upload": upload}), key=lambda batch: batch.number)
 
 
-def progress(connection: sa.Connection, upload: sa.Row[Any]) -> dict[str, Any]:
+def progress(connection: sa.Connection, upload: sa.Row) -> dict[str, Any]:
     """An upload as the API shows it. `counts` are of records, and always add up to `received`."""
     stored = stored_batches(connection, upload.id)
     total: Counter[str] = Counter()

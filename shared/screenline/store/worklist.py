@@ -38,9 +38,9 @@ def open_flags(
         page = page.where(sa.tuple_(flags.c.level, flags.c.id) < _position(cursor))
     found = page.order_by(flags.c.level.desc(), flags.c.id.desc()).limit(limit + 1).subquery()
     query = sa.select(
-        found.c["id", "visit", "study", "outcome", "level", "state", "changed", "edition", "day"],
-        records.c["record_id", "subject_id", "observed_at", "source"],
-        results.c[
+        *found.c["id", "visit", "study", "outcome", "level", "state", "changed", "edition", "day"],
+        *records.c["record_id", "subject_id", "observed_at", "source"],
+        *results.c[
             "status", "risk", "probability", "alerts", "reasons", "problem", "model_version", "study_version"
         ],
         results.c.flag.label("latest_flag"),

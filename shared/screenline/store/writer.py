@@ -3,7 +3,6 @@
 import time
 from bisect import bisect_left
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,19 +19,19 @@ from screenline.store.tables import records, results
 from screenline.studies.rules import FLAGS, NONE, REVIEW, UNKNOWN
 
 _WAITING = (
-    sa.select(tables.batches.c["id", "upload", "counts"], tables.uploads.c.arrived_at)
+    sa.select(*tables.batches.c["id", "upload", "counts"], tables.uploads.c.arrived_at)
     .outerjoin(tables.uploads, tables.uploads.c.id == tables.batches.c.upload)
     .where(Among(tables.batches.c.id, "ids"), tables.batches.c.state == "waiting")
 )
 _END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
-_REVISIONS = sa.select(records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
-_STANDING = sa.select(results.c["record", "outcome", "release", "flag", "status"]).where(
+_REVISIONS = sa.select(*records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
+_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status"]).where(
     Among(results.c.record, "ids"), LATEST
 )
 _REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.release == sa.bindparam("again"))
 
 
-def write_results(db: Database, message: BatchScored, worklist_days: int) -> list[sa.Row[Any]]:
+def write_results(db: Database, message: BatchScored, worklist_days: int) -> list[sa.Row]:
     """Returns the batches that this ended: none for a message that was written before. Safe to repeat."""
     with db.write(locks.results(message.district)) as connection:
         waiting = connection.execute(_WAITING, {"ids": message.batches}).all()
@@ -121,7 +120,7 @@ def _count(
     return counts
 
 
-def _tallies(batch: sa.Row[Any], counts: dict[str, int]) -> flags.Changes:
+def _tallies(batch: sa.Row, counts: dict[str, int]) -> flags.Changes:
     """A batch that failed and was tried again replaces its earlier counts."""
     changes: flags.Changes = Counter()
     for name, labels in (("records", STATUSES), ("flagged", FLAGS)):

@@ -14,14 +14,14 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A part of a file that people write by hand, where a misspelt key must not pass unseen."""
 
 
-class Unit(Section):
+class Unit(Section, frozen=True):
     """Another unit of a field: a value in it becomes `(value - zero) / per`."""
 
     per: Annotated[float, msgspec.Meta(gt=0)] = 1
     zero: float = 0
 
 
-class Variable(Section):
+class Variable(Section, frozen=True):
     """Something that a rule or a model can read: a number, or one of `choices`."""
 
     label: str = ""
@@ -33,7 +33,7 @@ class Variable(Section):
     """What each code of a numeric scale means, as in `0 = "not at all"`."""
 
 
-class Field(Variable):
+class Field(Variable, frozen=True):
     """A value that districts send."""
 
     aliases: tuple[str, ...] = ()
@@ -45,11 +45,13 @@ class Field(Variable):
     whole: bool = False
     below: str = ""
     """A field that this one must stay under."""
+    paired_as: tuple[str, ...] = ()
+    """The headers of a column that holds that field and this one together, as in `120/80`."""
     only_beside: tuple[str, ...] = ()
     """Without these fields in the file, a column that bears this field's name is ambiguous."""
 
 
-class Derived(Variable):
+class Derived(Variable, frozen=True):
     """A value worked out from others: a `sum`, a `ratio`, or the band `of` another that `cuts` put it in.
 
     A sum that shares its name with a field may also be sent ready-made.
@@ -68,14 +70,14 @@ class Derived(Variable):
         return self.sum or self.ratio or (self.of,)
 
 
-class Trigger(Section):
+class Trigger(Section, frozen=True):
     """A condition, and what to call it when it holds."""
 
     name: str
     when: str
 
 
-class Rule(Section):
+class Rule(Section, frozen=True):
     """A safety rule. Its `urgent` trigger, when it fires, stands in for its `review` one."""
 
     show: str = ""
@@ -90,7 +92,7 @@ class Rule(Section):
         return {level: trigger for level, trigger in levels.items() if trigger}
 
 
-class Outcome(Section):
+class Outcome(Section, frozen=True):
     label: str = ""
     observed: Field = Field(choices=("no", "yes"))
     """How a labelled file writes the outcome. The last choice is a case; of three, the second is `mid`."""
@@ -100,7 +102,7 @@ class Outcome(Section):
     """How to train its model. Only training reads this."""
 
 
-class Study(Section, kw_only=True):
+class Study(Section, frozen=True, kw_only=True):
     format: int = 1
     name: StudyName
     title: str = ""

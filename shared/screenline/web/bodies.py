@@ -35,7 +35,7 @@ class Sent:
         digests = []
         for file in self.files:
             file.seek(0)
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
             file.seek(0)
         return " ".join(digests)
 

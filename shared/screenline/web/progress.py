@@ -29,19 +29,19 @@ async def upload_progress(request: Request, caller: Anyone, upload: str, wait: W
     )
 
 
-def progress_of(context: Context, upload: sa.Row[Any]) -> dict[str, Any]:
+def progress_of(context: Context, upload: sa.Row) -> dict[str, Any]:
     with context.db.read() as connection:
         return uploads.progress(connection, upload)
 
 
-async def when_ended(context: Context, district: str, upload: str, wait: float) -> sa.Row[Any]:
+async def when_ended(context: Context, district: str, upload: str, wait: float) -> sa.Row:
     """The district's upload, once it has ended or `wait` seconds have passed."""
     deadline, loop, news = time.monotonic() + wait, asyncio.get_running_loop(), asyncio.Event()
 
     def wake() -> None:
         loop.call_soon_threadsafe(news.set)
 
-    def look() -> sa.Row[Any]:
+    def look() -> sa.Row:
         with context.db.read() as connection:
             return uploads.owned(connection, district, upload)
 

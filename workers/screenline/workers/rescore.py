@@ -14,19 +14,19 @@ def run(context: Context, study: str, everything: bool) -> Iterator[dict[str, in
     """On PostgreSQL the services do the work. On SQLite this process helps, since no server may be running."""
     registry, lease = context.registry, context.settings.overdue_seconds
     run = rescoring.start(context.db, registry.serving(study).study.name, everything)
+
+    def do(_: str, batch: int) -> None:
+        work(registry, [batch], context.write_results, lease)
+
     while True:
         with context.db.read() as connection:
             report, finished = rescoring.report(connection, run)
         yield report
         if finished:
             return
-        due: list[int] = []
         if context.db.sqlite:
-            schedule.sweep(registry, context.settings, lambda _, batch, due=due: due.append(batch))
-        if due:
-            work(registry, due, context.write_results, lease)
-        else:
-            time.sleep(0.1)
+            schedule.sweep(registry, context.settings, do)
+        time.sleep(0.001 if context.db.sqlite else 0.1)
 
 
 def rehearse(context: Context, study: str, everything: bool) -> Iterator[dict[str, int]]:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -29,7 +28,7 @@ def work(
 ) -> None:
     """Score those of these batches that still wait. A failure is recorded with its batch, not raised."""
 
-    def alike(batch: sa.Row[Any]) -> tuple[object, ...]:
+    def alike(batch: sa.Row) -> tuple[object, ...]:
         """Small live batches are scored together; a batch that has failed before is tried alone."""
         return batch.study, batch.district, batch.id if batch.rescoring or batch.attempts > 1 else 0
 
@@ -37,9 +36,7 @@ def work(
         _attempt(registry, list(grouped), hand_over)
 
 
-def _attempt(
-    registry: Registry, group: list[sa.Row[Any]], hand_over: Callable[[BatchScored], object]
-) -> None:
+def _attempt(registry: Registry, group: list[sa.Row], hand_over: Callable[[BatchScored], object]) -> None:
     first, ids = group[0], [batch.id for batch in group]
     about = {"batch": first.id, "upload": first.upload, "study": first.study}
     failure = (first.cause or "its worker died on each attempt") if first.attempts > ATTEMPTS else None
@@ -55,7 +52,7 @@ def _attempt(
     return batches.excuse(registry.db, ids)
 
 
-def _score(registry: Registry, group: list[sa.Row[Any]], failure: str | None) -> BatchScored:
+def _score(registry: Registry, group: list[sa.Row], failure: str | None) -> BatchScored:
     first, ids = group[0], tuple(batch.id for batch in group)
     release = registry.serving(first.study)
     scorer = Scorer(release.study, {}, no_model=MODEL_FAILED) if failure else registry.scorer(release)

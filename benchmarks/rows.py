@@ -1,0 +1,40 @@
+"""Synthetic records for any study: each with an id of its own, and no two with the same answers."""
+
+import numpy as np
+import pandas as pd
+
+from screenline.models.bundle import shipped_models
+from screenline.models.manifest import Input
+from screenline.studies.catalog import load_study
+from screenline.studies.definition import Field
+
+
+def distinct_rows(name: str, count: int, seed: int = 0) -> pd.DataFrame:
+    """Fields are drawn one by one, spread as the shipped model's training data where it says how."""
+    study, random = load_study(name), np.random.default_rng(seed)
+    inputs = {read.name: read for model in shipped_models(study).values() for read in model.manifest.inputs}
+    fields = {name: field for name, field in study.fields.items() if name not in study.derived}
+    size = 3 * count + 100
+    frame = pd.DataFrame(
+        {name: _draw(field, inputs.get(name), size, random) for name, field in fields.items()}
+    )
+    for name, field in fields.items():
+        if field.below:
+            frame = frame[frame[name] < frame[field.below]]
+    frame = frame.drop_duplicates().head(count).reset_index(drop=True)
+    assert len(frame) == count
+    frame.insert(0, "record_id", f"s{seed}-" + frame.index.astype(str).str.zfill(7))
+    return frame
+
+
+def _draw(field: Field, read: Input | None, size: int, random: np.random.Generator) -> np.ndarray:
+    if field.choices:
+        return random.choice(np.array(read.choices if read else field.choices, object), size)
+    low, high = read.trained_on if read and read.trained_on else field.normal or field.range
+    if field.whole:
+        return random.integers(int(low), int(high) + 1, size, np.int16)
+    edges, counts = [low, high], np.ones(1)
+    if read and read.spread:
+        edges, counts = [low, *read.spread.cuts, high], np.array(read.spread.counts)
+    drawn = np.interp(random.random(size), np.r_[0, counts.cumsum()] / counts.sum(), edges)
+    return drawn.round(field.decimals) if field.other_units else drawn.round().astype(int)

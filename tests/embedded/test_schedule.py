@@ -1,0 +1,38 @@
+import time
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+import sqlalchemy as sa
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from screenline.bootstrap import bootstrap
+from screenline.settings import Settings
+from screenline.store.tables import rescorings
+from screenline.workers.schedule import last_night, start_nightly
+
+
+def test_the_night_is_the_operators():
+    now = datetime(2027, 3, 1, 20, 0, tzinfo=UTC).timestamp()
+    assert (
+        last_night(Settings(timezone="Asia/Dhaka"), now)
+        == datetime(2027, 3, 1, 19, 30, tzinfo=UTC).timestamp()
+    )
+
+
+@settings(max_examples=20)
+@given(st.sampled_from(["Europe/London", "America/Santiago", "Australia/Lord_Howe"]), st.times())
+def test_each_night_of_a_year_has_one_rescoring_whatever_the_clocks_do(zone, at):
+    chosen = Settings(timezone=zone, rescore_at=at)
+    start = last_night(chosen, datetime(2027, 1, 15, tzinfo=ZoneInfo(zone)).timestamp())
+    assert len({last_night(chosen, start + 3600 + half * 43_200) for half in range(730)}) == 365
+
+
+def test_a_night_starts_one_rescoring_for_each_study(tmp_path):
+    context = bootstrap(Settings(home=tmp_path))
+    for now in (time.time(), time.time(), time.time() + 86_400):
+        start_nightly(context.registry, context.settings, now)
+    with context.db.read() as connection:
+        assert sorted(connection.scalars(sa.select(rescorings.c.study))) == sorted(
+            context.registry.names() * 2
+        )
