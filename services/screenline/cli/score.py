@@ -1,0 +1,166 @@
+"""`screenline score`: a file in, results out, with no database."""
+
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from screenline.errors import Refused
+
+if TYPE_CHECKING:
+    from pyarrow import RecordBatch
+    from rich.progress import Progress
+
+    from screenline.scoring.preview import Preview
+
+app = typer.Typer()
+SHOWN = 200
+"""A terminal gets a table of this many results at most."""
+STYLES = {"urgent": "bold red", "review": "yellow", "unknown": "cyan", "none": "green"}
+
+
+@app.command()
+def score(
+    study: Annotated[str, typer.Argument(help="A study's name, or the path of a study file.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="One file, or a bulk export's several.")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="Write to a .csv, .xlsx, .parquet, .json, .ndjson or .fhir.json file."
+        ),
+    ] = None,
+    mapping: Annotated[Path | None, typer.Option(help="A mapping file.")] = None,
+    model: Annotated[
+        list[Path] | None, typer.Option(help="A bundle or a folder of them, in place of the shipped model.")
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Let a synthetic model score.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say how the file would be read.")] = False,
+    problems: Annotated[
+        Path | None, typer.Option(help="Write the rows without a score to this CSV file.")
+    ] = None,
+) -> None:
+    """Score a file: a table on a terminal, CSV in a pipe."""
+    from screenline.formats.mapping import load_mapping
+    from screenline.formats.reading import read
+    from screenline.formats.spool import Spool
+    from screenline.formats.writing import encode, encode_problems, format_of
+    from screenline.scoring.offline import scored, scorer_for
+    from screenline.scoring.preview import Preview, problem_rows
+    from screenline.studies.catalog import load_study
+
+    format = format_of(output) if output else "csv"
+    _refuse_overwriting(files, [path for path in (output, problems) if path])
+    scorer = scorer_for(load_study(study), model or (), demo)
+    as_table = not (output or dry_run) and sys.stdout.isatty()
+    shown: list[dict[str, object]] = []
+
+    with _progress() as progress, closing(Spool()) as unscored:
+        task = progress.add_task("Reading", total=None)
+        chosen = load_mapping(mapping) if mapping else None
+        with read(scorer.study, files, chosen, lambda rows: progress.update(task, completed=rows)) as reading:
+            progress.reset(task, description="Scoring", total=reading.summary.received)
+            report = Preview(reading.summary)
+
+            def results() -> Iterator["RecordBatch"]:
+                for records, batch in scored(reading, scorer):
+                    report.add(records, batch)
+                    if problems:
+                        unscored.add(problem_rows(records, batch))
+                    progress.advance(task, len(records))
+                    yield batch
+
+            if as_table or dry_run:
+                for batch in results():
+                    shown += batch[: SHOWN - len(shown)].to_pylist()
+            elif output:
+                _write(output, encode(results(), format))
+            else:
+                sys.stdout.buffer.writelines(encode(results(), format))
+                sys.stdout.flush()
+        if problems:
+            _write(problems, encode_problems(scorer.study, unscored))
+
+    if dry_run:
+        print_preview(report)
+        return
+    if as_table:
+        _print_table(shown, report.results, several=len(scorer.study.outcomes) > 1)
+    chosen_units = [
+        str(origin) for origin in report.summary.columns if origin.why not in ("", "the study's unit")
+    ]
+    _say([*report.lines(), *(["Units: " + "; ".join(chosen_units) + "."] if chosen_units else [])], err=True)
+
+
+def print_preview(report: "Preview") -> None:
+    summary = report.summary
+    _say([f"Read as {summary.registry}." if summary.registry else "", "Columns:"])
+    _say(f"  {origin}" for origin in summary.columns)
+    _say([*report.lines(), "First problems:" if report.problems else ""])
+    _say(f"  row {found.row}, record {found.record_id}: {found.problem}" for found in report.problems)
+
+
+def _say(lines: Iterable[str], err: bool = False) -> None:
+    for line in filter(None, lines):
+        typer.echo(line, err=err)
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress
+
+    columns = ("{task.description}", BarColumn(), "{task.completed:,.0f} rows")
+    quiet = not sys.stderr.isatty()
+    return Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=quiet, redirect_stdout=False
+    )
+
+
+def _print_table(results: list[dict[str, object]], total: int, several: bool) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name in ("record", *["outcome"] * several, "flag", "risk"):
+        table.add_column(name, overflow="fold", max_width=22)
+    table.add_column("why", ratio=1, overflow="fold")
+    for result in results:
+        cell = {name: "" if value is None else str(value) for name, value in result.items()}
+        why = [(cell["alerts"], "bold"), (cell["problem"], "cyan"), (cell["reasons"], "dim")]
+        table.add_row(
+            Text("\n".join(filter(None, (cell["record_id"], cell.get("observed_at", "")[:10])))),
+            *[Text(cell["outcome"])] * several,
+            Text(cell["flag"], STYLES[cell["flag"]]),
+            f"{cell['risk']} {result['probability']:.0%}"
+            if cell["risk"]
+            else cell["status"].replace("_", " "),
+            Text("\n").join(Text(text, style) for text, style in why if text),
+        )
+    Console().print(table)
+    if total > len(results):
+        _say([f"These are the first {len(results)} of {total:,} results. Use -o FILE or a pipe for all."])
+
+
+def _refuse_overwriting(inputs: list[Path], outputs: list[Path]) -> None:
+    taken = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path.resolve() in taken:
+            raise Refused(f"{path} is also read or written by this command: choose another name")
+        if not path.parent.is_dir():
+            raise Refused(f"{path} cannot be written, as there is no folder {path.parent}")
+        taken.add(path.resolve())
+
+
+def _write(path: Path, content: Iterable[bytes]) -> None:
+    """All or nothing, so that half a file never passes for the whole."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".screenline-") as folder:
+        with (draft := Path(folder, path.name)).open("wb") as file:
+            file.writelines(content)
+        draft.replace(path)

@@ -1,0 +1,85 @@
+"""What every file's reader gives: tables, as streams of chunks of text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+SIZE = 16_384
+"""Rows in a chunk that is gathered in Python."""
+FEW = 32
+"""Up to this many cells, a Python loop is quicker than a call into Arrow."""
+TEXT = pa.string()
+
+
+@dataclass
+class Chunk:
+    headers: tuple[str, ...]
+    """A later chunk of a table may have more, at the end."""
+    rows: np.ndarray
+    """Each row's number, as the user sees it."""
+    column: Callable[[int], pa.Array]
+    """The text under a header. It is asked for only where it is needed."""
+    overlong: np.ndarray | None = None
+    """Which rows have more cells than there are headers."""
+
+    def only(self, kept: np.ndarray) -> "Chunk":
+        if kept.all():
+            return self
+        overlong = None if self.overlong is None else self.overlong[kept]
+        return Chunk(self.headers, self.rows[kept], lambda place: self.column(place).filter(kept), overlong)
+
+
+Table = Iterator[Chunk]
+
+
+def text_of(value: Any) -> str | None:
+    """A typed cell as a CSV file would hold it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return repr(float(value)).removesuffix(".0") if value == value else None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return "a list" if isinstance(value, list | dict) else str(value)
+
+
+def texts(values: Sequence[Any]) -> pa.Array:
+    if len(values) > FEW:
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds == {str}:
+            return pa.array(values, TEXT)
+        if kinds <= {int, float}:
+            distinct = {value: text_of(value) for value in set(values)}
+            return pa.array(list(map(distinct.get, values)), TEXT)
+    return pa.array(list(map(text_of, values)), TEXT)
+
+
+def each_distinct(cells: pa.Array, read: Callable[[str], Any], kind: pa.DataType = TEXT) -> pa.Array:
+    """Apply a Python function to a column, once for each distinct cell. Null stays null."""
+    if len(cells) <= FEW:
+        return pa.array([None if cell is None else read(cell) for cell in cells.to_pylist()], kind)
+    distinct = pc.dictionary_encode(cells)
+    return pa.array(list(map(read, distinct.dictionary.to_pylist())), kind).take(distinct.indices)
+
+
+def tally(cells: pa.Array) -> list[tuple[str, int]]:
+    """A column's cells with their counts."""
+    if len(cells) <= FEW:
+        return [(cell, 1) for cell in cells.to_pylist() if cell is not None]
+    counts = pc.value_counts(cells.drop_null())
+    return list(zip(counts.field(0).to_pylist(), counts.field(1).to_pylist(), strict=True))
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def trimmed(cells: pa.Array) -> pa.Array:
+    """Without the space around them, and null where nothing is left."""
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells)

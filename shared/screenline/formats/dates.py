@@ -1,0 +1,91 @@
+"""Reads dates in their usual spellings, and never guesses between day and month."""
+
+import calendar
+import re
+import unicodedata
+from datetime import UTC, date, datetime, time, timedelta
+
+from screenline.formats.words import tidy
+
+DAY_FIRST, MONTH_FIRST = ORDERS = ("day-first", "month-first")
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+WRITTEN = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{PART}[-/., ]*{PART}[-/., ]*(\d{{1,4}})\.?"
+    r"(?:(?:t|,? |:| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:utc|gmt)?(z|[-+]\d\d(?::?\d\d)?)?)?"
+)
+SERIAL = re.compile(r"[1-7]\d{4}([.,]\d+)?")
+"""A spreadsheet's count of days, from 1927 on."""
+
+
+def readings(cell: str) -> dict[str, datetime]:
+    """What a cell may mean, by the order that it would be in; under "" if the order does not matter."""
+    text = cell.strip()
+    if SERIAL.fullmatch(text):
+        seconds = round(float(text.replace(",", ".")) * 86_400)
+        return {"": datetime.combine(date(1899, 12, 30), time()) + timedelta(seconds=seconds)}
+    try:
+        found = {"": datetime.fromisoformat(text)}
+    except ValueError:
+        found = _written(unicodedata.normalize("NFKC", tidy(text[:60])).lower())
+    return {order: moment for order, moment in found.items() if 1900 <= moment.year <= 2200}
+
+
+def spell_moment(moment: datetime) -> str:
+    """Midnight without a zone is how spreadsheets and DHIS2 write a plain date."""
+    text = moment.isoformat(timespec="seconds")
+    return text.removesuffix("T00:00:00")
+
+
+def in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def years_between(born: date, seen: date) -> int:
+    return seen.year - born.year - ((seen.month, seen.day) < (born.month, born.day))
+
+
+def age_at(birth: str, day: date) -> int | None:
+    """From FHIR's birth dates, which may give only the year or the month: None if that leaves it open."""
+    try:
+        year, *rest = map(int, birth[:10].split("-"))
+        month = rest[0] if rest else 12
+        latest = date(year, month, rest[1] if len(rest) > 1 else calendar.monthrange(year, month)[1])
+        earliest = date(year, *(*rest, 1, 1)[:2])
+    except (ValueError, OverflowError):
+        return None
+    age = years_between(latest, day)
+    return age if age == years_between(earliest, day) else None
+
+
+def _written(text: str) -> dict[str, datetime]:
+    if text.replace(".", "", 1).isdigit() or not (found := WRITTEN.fullmatch(text)):
+        return {}
+    a, b, c, hour, minute, second, half, zone = found.groups()
+    if len(re.findall(r"\d+|[a-z]{3,}", text[found.start(1) : found.end(3)])) != 3:
+        return {}
+    if a.isalpha():
+        options = {"": (c, a, b)}
+    elif len(a) == 4:
+        options = {"": (a, b, c)}
+    else:
+        options = {"": (c, b, a)} if b.isalpha() or a == b else {DAY_FIRST: (c, b, a), MONTH_FIRST: (c, a, b)}
+    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
+    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{(zone or '').upper()}"
+    moments = {}
+    for order, (year, month, day) in options.items():
+        try:
+            moments[order] = datetime.fromisoformat(
+                f"{_year(year):04}-{_month(month):02}-{int(day):02}T{clock}"
+            )
+        except ValueError:
+            continue
+    return moments
+
+
+def _year(text: str) -> int:
+    return int(text) + (0 if len(text) != 2 else 2000 if int(text) < 50 else 1900)
+
+
+def _month(text: str) -> int:
+    return next((number for number, name in enumerate(MONTHS, 1) if name.startswith(text)), 0) or int(text)

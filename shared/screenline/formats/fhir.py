@@ -1,0 +1,205 @@
+"""Reads FHIR R4: Observations and QuestionnaireResponses, pivoted into one row for each visit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from screenline.errors import Refused
+from screenline.formats import dates
+from screenline.formats.cells import Number
+from screenline.formats.chunks import Chunk, Table, text_of, texts
+from screenline.formats.plans import Planner
+from screenline.formats.resources import READ, Answer, Item, Resource
+from screenline.formats.summary import Summary
+
+VOID = {"entered-in-error", "cancelled"}
+KEYS = ("record_id", "subject_id", "observed_at", "edited_at")
+
+
+@dataclass(slots=True)
+class Found:
+    """What is kept of an Observation or a response."""
+
+    row: int
+    subject: str
+    encounter: str
+    time: str
+    edited: str
+    values: list[tuple[str, str | None]]
+    void: bool
+
+
+@dataclass
+class Fhir:
+    """Gathers resources from any number of files, in any order."""
+
+    planner: Planner
+    summary: Summary
+    found: dict[str | int, Found] = field(default_factory=dict)
+    births: dict[str, str] = field(default_factory=dict)
+    encounters: dict[str, Resource] = field(default_factory=dict)
+    urls: dict[str, str] = field(default_factory=dict)
+    names: dict[str, str] = field(default_factory=dict)
+    entries: int = 0
+
+    def add(self, entry: Any) -> None:
+        self.entries += 1
+        try:
+            resource = entry.get("resource", entry)
+            if resource.get("resourceType") == "Bundle":
+                self.entries -= 1
+                for inner in resource.get("entry", ()):
+                    self.add(inner)
+            elif resource.get("resourceType") in READ:
+                self._keep(msgspec.convert(resource, Resource), str(entry.get("fullUrl", "")))
+            else:
+                self.summary.skip("FHIR resources of other types")
+        except (AttributeError, TypeError, msgspec.ValidationError) as error:
+            cause = error if isinstance(error, msgspec.ValidationError) else "it is not a resource"
+            raise Refused(f"entry {self.entries} is not valid FHIR R4: {cause}") from None
+
+    def table(self) -> Table:
+        visits: dict[tuple[str, ...], list[Found]] = {}
+        for found in self.found.values():
+            encounter = self.encounters.get(self._id(found.encounter))
+            found.void |= bool(encounter and encounter.status in VOID)
+            self.summary.skip("entered in error or cancelled", found.void)
+            visits.setdefault(self._visit(found, encounter), []).append(found)
+        numbered = [(visit[0].row, row) for key, visit in visits.items() for row in self._rows(key, visit)]
+        rows = [row for _, row in numbered]
+        had = {name for row in rows for name in row}
+        if not had - set(KEYS) and not any(found.void for found in self.found.values()):
+            codes = [code for field in self.planner.study.fields.values() for code in field.loinc[:1]]
+            raise Refused(
+                f"no Observation or QuestionnaireResponse in this FHIR has a code of {self.planner.study.name}"
+                + (f", such as LOINC {', '.join(codes[:4])}" if codes else "")
+            )
+        self.summary.registry = "FHIR"
+        fields = [name for name in self.planner.study.fields if name in had or not rows]
+        headers = (*KEYS, *map(self._header, fields))
+        names = (*KEYS, *fields)
+        numbers = np.array([number for number, _ in numbered], np.int64)
+        yield Chunk(headers, numbers, lambda place: texts([row.get(names[place]) for row in rows]))
+
+    def _header(self, name: str) -> str:
+        """One that the plan takes for this field and no other."""
+        field = self.planner.study.fields[name]
+        return (*self.planner.mapping.headers(name), *(field.loinc if field.only_beside else ()), name)[0]
+
+    def _keep(self, resource: Resource, url: str) -> None:
+        own = resource.id or url.removeprefix("urn:uuid:")
+        if url.startswith("urn:"):
+            self.urls[url] = own
+        if resource.resourceType == "Patient":
+            self.births[own] = resource.birthDate
+        elif resource.resourceType == "Encounter":
+            self.encounters[own] = resource
+        elif not (values := list(self._values(resource))):
+            self.summary.skip("FHIR resources with other codes")
+        else:
+            found = Found(
+                self.entries,
+                resource.subject.target,
+                resource.encounter.target,
+                resource.time,
+                resource.meta.lastUpdated,
+                values,
+                resource.status in VOID,
+            )
+            key = f"{resource.resourceType}/{own}/{found.subject}" if own else self.entries
+            if earlier := self.found.get(key):
+                self.summary.skip("older versions of a FHIR resource")
+            if not earlier or _instant(found.edited) >= _instant(earlier.edited):
+                self.found[key] = found
+
+    def _values(self, resource: Resource) -> Iterator[tuple[str, str | None]]:
+        for part in (resource, *resource.component):
+            if name := self._field(part.code.codes):
+                yield name, self._cell(name, part)
+        yield from self._answers(resource.item)
+
+    def _answers(self, items: list[Item]) -> Iterator[tuple[str, str | None]]:
+        for item in items:
+            codes = [item.linkId, item.linkId.rpartition("/")[2], item.definition.rpartition("/")[2]]
+            if name := self._field(codes):
+                yield from ((name, self._cell(name, answer)) for answer in item.answer)
+            yield from self._answers(
+                [*item.item, *(inner for answer in item.answer for inner in answer.item)]
+            )
+
+    def _field(self, codes: list[str]) -> str:
+        for code in filter(None, codes):
+            if code not in self.names:
+                mapped = [
+                    name for name in self.planner.study.fields if code in self.planner.mapping.headers(name)
+                ]
+                named = self.planner.names(code)
+                plain = named and named.role == "value" and not named.unknown
+                self.names[code] = mapped[0] if mapped else named.field if named and plain else ""
+            if self.names[code]:
+                return self.names[code]
+        return ""
+
+    def _cell(self, name: str, answer: Answer) -> str | None:
+        """Of the ways in which FHIR says one value, the first that the field understands."""
+        lexicon = self.planner.lexicons[name]
+        said = answer.spellings(with_unit=bool(lexicon.field.unit))
+        for text in said:
+            cell = lexicon.read(text)
+            if isinstance(cell, Number) or cell in lexicon.field.choices:
+                return text
+        return said[0] if said else None
+
+    def _id(self, reference: str) -> str:
+        """`Patient/7`, a full URL, a version of either and a Bundle's own `urn:` all name patient 7."""
+        if reference in self.urls:
+            return self.urls[reference]
+        return reference.partition("/_history/")[0].removeprefix("urn:uuid:").rpartition("/")[2]
+
+    def _visit(self, found: Found, encounter: Resource | None) -> tuple[str, ...]:
+        subject = self._id(found.subject or (encounter.subject.target if encounter else ""))
+        if found.encounter:
+            return self._id(found.encounter), subject, encounter.period.start[:10] if encounter else ""
+        return (subject, subject, found.time[:10]) if subject else ("", "", found.time[:10], str(found.row))
+
+    def _rows(self, key: tuple[str, ...], visit: list[Found]) -> Iterator[dict[str, str | None]]:
+        """One row, and one more for each further reading of a field: the worst is never hidden by the last."""
+        record, subject, day = key[:3]
+        valid = sorted((found for found in visit if not found.void), key=lambda found: _instant(found.time))
+        readings: dict[str, list[str | None]] = {}
+        for found in valid:
+            for name, cell in found.values:
+                readings.setdefault(name, []).extend([cell] if cell is not None else [])
+        if not valid:
+            return
+        day = day or min((found.time[:10] for found in visit if found.time), default="")
+        edited = max((found.edited for found in visit), key=_instant)
+        row: dict[str, str | None] = dict(zip(KEYS, (record, subject, day, edited), strict=True))
+        if self.planner.age and (seen := dates.readings(day).get("")):
+            row[self.planner.age] = text_of(dates.age_at(self.births.get(subject, ""), seen.date()))
+        rows = {
+            tuple(
+                cells[min(nth, len(cells) - 1)] if cells else row.get(name)
+                for name, cells in readings.items()
+            ): None
+            for nth in range(max(1, *map(len, readings.values())))
+        }
+        if len(rows) > 1:
+            self.summary.note(
+                "A visit with several readings of one field gives a record for each, so that none is hidden."
+            )
+        yield from (row | dict(zip(readings, cells, strict=True)) for cells in rows)
+
+
+def is_fhir(entry: Any) -> bool:
+    return isinstance(entry, dict) and any(
+        isinstance(holder, dict) and "resourceType" in holder for holder in (entry, entry.get("resource"))
+    )
+
+
+def _instant(text: str) -> datetime:
+    return dates.in_utc(dates.readings(text).get("", datetime.min) if text else datetime.min)  # noqa: DTZ901

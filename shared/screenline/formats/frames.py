@@ -1,0 +1,81 @@
+"""Reads typed tables: pandas DataFrames and Parquet files."""
+
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from screenline.errors import Refused
+from screenline.formats import limits
+from screenline.formats.chunks import SIZE, TEXT, Chunk, Table, texts
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def read_frame(frame: "DataFrame") -> Table:
+    """A named index counts as columns."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = frame.reset_index(named) if named else frame
+    headers = tuple(
+        "/".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns
+    )
+    limits.at_most(limits.COLUMNS, len(headers), "columns")
+    for start in range(0, len(frame) or 1, 4 * SIZE):
+        yield _frame_chunk(frame.iloc[start : start + 4 * SIZE], headers, start)
+
+
+def _frame_chunk(part: "DataFrame", headers: tuple[str, ...], start: int) -> Chunk:
+    def column(place: int) -> pa.Array:
+        cells = part.iloc[:, place]
+        if cells.dtype == object:
+            return texts(cells.where(cells.notna(), None).tolist())
+        return _text(pa.array(cells, from_pandas=True))
+
+    return Chunk(headers, start + 1 + np.arange(len(part)), column)
+
+
+def read_parquet(file: BinaryIO) -> Table:
+    import pyarrow.parquet
+
+    try:
+        parquet = pyarrow.parquet.ParquetFile(file, pre_buffer=False)
+        metadata = parquet.metadata
+        limits.at_most(limits.COLUMNS, metadata.num_columns, "columns")
+        limits.at_most(limits.ROWS, metadata.num_rows, "rows")
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        limits.unpacks_to(sum(group.total_byte_size for group in groups), file.seek(0, 2))
+        # Text stays in its dictionary, or one long cell would be unpacked for every row that repeats it.
+        names = [metadata.schema.column(place).path for place in range(metadata.num_columns)]
+        parquet = pyarrow.parquet.ParquetFile(
+            file, metadata=metadata, read_dictionary=names, pre_buffer=False
+        )
+        done = 0
+        for batch in parquet.iter_batches(SIZE, use_threads=False) if metadata.num_rows else [parquet.read()]:
+            table = pa.table(batch).flatten()
+            yield _table_chunk(table, done)
+            done += len(table)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise Refused(f"this Parquet file is damaged: {str(error).splitlines()[0][:200]}") from None
+
+
+def _table_chunk(table: pa.Table, done: int) -> Chunk:
+    return Chunk(
+        tuple(table.column_names), done + 1 + np.arange(len(table)), lambda at: _text(table.column(at))
+    )
+
+
+def _text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if pa.types.is_dictionary(cells.type):
+        distinct = _text(cells.dictionary)
+        limits.at_most(limits.CELL, pc.max(pc.utf8_length(distinct)).as_py() or 0, "characters in a cell")
+        return pc.utf8_slice_codeunits(distinct, 0, 2 * limits.ID).take(cells.indices)
+    if pa.types.is_float64(cells.type) and (pc.max(pc.abs(cells)).as_py() or 0) >= 1e9:
+        return texts(cells.to_pylist())  # Arrow would spell a long id with an exponent.
+    try:
+        return cells.cast(TEXT)
+    except pa.ArrowException:
+        return texts(cells.to_pylist())

@@ -1,0 +1,32 @@
+"""What a file may hold. Each limit lies above real use, and docs/files.md states it."""
+
+from screenline.errors import TooLarge
+
+MIB = 2**20
+FILE_BYTES = 2048 * MIB
+"""Of a file that streams, packed or unpacked."""
+WHOLE_BYTES = 512 * MIB
+"""Of what has to be held whole: a JSON document, or a workbook's unpacked sheets."""
+PACKING = 200
+"""How many times its own size a file may unpack to, once that is past `FREELY_UNPACKED`."""
+FREELY_UNPACKED = 64 * MIB
+ROWS = 20_000_000
+SHEET_CELLS = 30_000_000
+MEMBERS = 1000
+COLUMNS = 10_000
+LINE = 16 * MIB
+CELL = 2**17
+ID = 200
+NESTING = 64
+
+
+def at_most(limit: int, found: int, what: str) -> None:
+    if found > limit:
+        amount = f"{limit // MIB:,} MiB" if limit % MIB == 0 else f"{limit:,}"
+        raise TooLarge(f"the limit is {amount} {what}, and this file is past it")
+
+
+def unpacks_to(unpacked: int, packed: int, limit: int = FILE_BYTES) -> None:
+    at_most(limit, unpacked, "unpacked")
+    if unpacked > FREELY_UNPACKED:
+        at_most(PACKING, unpacked // packed, "times a file's own size when it is unpacked")

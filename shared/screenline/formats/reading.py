@@ -1,0 +1,181 @@
+"""Reads a district's files as records in a study's terms. Training and scoring both read through here."""
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from screenline.errors import Refused
+from screenline.formats import limits
+from screenline.formats.chunks import TEXT, mask
+from screenline.formats.keys import occurrences
+from screenline.formats.mapping import NO_MAPPING, Mapping
+from screenline.formats.opening import Opener, Sources
+from screenline.formats.plans import planner_for, quoted
+from screenline.formats.records import LEADING, Conversion
+from screenline.formats.spool import Spool
+from screenline.formats.summary import Summary, counted, listed
+from screenline.formats.values import TIE
+from screenline.studies.definition import Study
+
+__all__ = ["Reading", "Summary", "read"]
+REPEAT = LEADING.get_field_index("repeat")
+
+
+def read(
+    study: Study,
+    sources: Sources,
+    mapping: Mapping | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> "Reading":
+    """Read and check all of a path, a binary file, a list of those, or a DataFrame.
+
+    Raises `Refused` if any of it cannot be read. `progress` is told the number of rows seen so far.
+    """
+    planner = planner_for(study, mapping or NO_MAPPING)
+    reading = Reading(study, planner.mapping.name)
+    opener = Opener(planner, reading.summary)
+    try:
+        for table in opener.tables(sources):
+            for columns in Conversion(planner, reading.summary, progress).records(table):
+                reading._add(columns)
+        if not reading.summary.columns:
+            raise Refused(f"no file holds any of the columns of {study.name}")
+        reading._finish()
+    except BaseException as error:
+        reading.close()
+        if isinstance(error, Refused) and opener.name:
+            raise type(error)(f"{opener.name}: {error}") from None
+        raise
+    return reading
+
+
+class Reading:
+    """Records that have been read and checked. Close it, or use it in a `with`, to free its temporary file."""
+
+    def __init__(self, study: Study, source: str) -> None:
+        self.summary = Summary()
+        self.schema = _schema(tuple(study.fields))
+        self._source = source
+        self._spool = Spool()
+        self._hashes: list[np.ndarray] = []
+        self._repeats: np.ndarray | None = None
+        self._numbered = 0
+
+    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
+        """The records in input order, `size` at a time. It may be called again, and gives the same."""
+        held: list[pa.RecordBatch] = []
+        room, done = size, 0
+        for batch in self._spool:
+            if self._repeats is not None:
+                repeats = batch["repeat"].to_numpy() + self._repeats[done : done + len(batch)]
+                batch = batch.set_column(REPEAT, "repeat", pa.array(repeats))
+            done += len(batch)
+            while len(batch) >= room:
+                yield pa.concat_batches([*held, batch[:room]])
+                held, batch, room = [], batch[room:], size
+            if len(batch):
+                held.append(batch)
+                room -= len(batch)
+        if held:
+            yield pa.concat_batches(held) if len(held) > 1 else held[0]
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _add(self, columns: dict[str, pa.Array]) -> None:
+        summary, size = self.summary, len(columns["row"])
+        nulls = pa.nulls(size, TEXT)
+        ids = columns.get("record_id", nulls)
+        self._hashes.append(_hashes(columns, summary.received))
+        self._numbered += ids.null_count
+        made = {"numbered": ids.is_null()}
+        if ids.null_count:
+            numbers = pa.array(np.arange(summary.received + 1, summary.received + 1 + size)).cast(TEXT)
+            made["record_id"] = numbers if ids is nulls else pc.coalesce(ids, numbers)
+        usual = {
+            "source": pa.repeat(pa.scalar(self._source, TEXT), size),
+            "repeat": pa.array(np.zeros(size, np.int32)),
+            "edited_at": pa.nulls(size, LEADING.field("edited_at").type),
+        }
+        columns = usual | columns | made
+        arrays = [columns.get(name, nulls) for name in self.schema.names]
+        self._spool.add(pa.RecordBatch.from_arrays(arrays, schema=self.schema))
+        summary.received += size
+        summary.has_subjects |= columns.get("subject_id", nulls).null_count < size
+        summary.has_dates |= columns.get("observed_at", nulls).null_count < size
+        limits.at_most(limits.ROWS, summary.received, "rows")
+
+    def _finish(self) -> None:
+        summary = self.summary
+        summary.has_ids = self._numbered < summary.received
+        if summary.received - self._numbered > 1:
+            hashes = np.concatenate(self._hashes)
+            self._hashes.clear()
+            ordered = np.sort(hashes)
+            summary.repeated_ids = int((ordered[1:] == ordered[:-1]).sum())
+            self._repeats = occurrences(hashes) if summary.repeated_ids else None
+        if summary.repeated_ids and any(pc.max(batch["repeat"]).as_py() for batch in self._spool):
+            raise Refused("a record is in this file of problem rows twice: remove one of its rows")
+        summary.notes[:0] = _notes(summary, self._numbered)
+
+
+@functools.lru_cache(maxsize=64)
+def _schema(fields: tuple[str, ...]) -> pa.Schema:
+    return pa.schema([*LEADING, *((name, TEXT) for name in fields)])
+
+
+def _hashes(columns: dict[str, pa.Array], done: int) -> np.ndarray:
+    """Eight bytes for each record's key, so that finding repeated ids needs little memory."""
+    hashes = np.arange(done, done + len(columns["row"]))
+    if (ids := columns.get("record_id")) is None:
+        return hashes
+    others = [columns[name].to_pylist() for name in ("source", "observed_at", "repeat") if name in columns]
+    keys = zip(ids.to_pylist(), *others, strict=True) if others else ids.to_pylist()
+    keyed = np.fromiter(map(hash, keys), np.int64, len(ids))
+    return np.where(mask(ids.is_null()), hashes, keyed) if ids.null_count else keyed
+
+
+def _notes(summary: Summary, numbered: int) -> Iterator[str]:
+    if not summary.received:
+        yield "The file has a header but no records."
+    if summary.skipped:
+        yield (
+            "Not scored: "
+            + "; ".join(f"{cause} ({count:,})" for cause, count in summary.skipped.items())
+            + "."
+        )
+    if summary.missing:
+        missing = [
+            name + (f" (nearest: {quoted(nearest)})" if nearest else "")
+            for name, nearest in summary.missing.items()
+        ]
+        yield f"No column was found for {listed(missing, 30)}."
+    for origin in summary.columns:
+        if origin.why == TIE:
+            yield (
+                f'The unit of "{origin.column}" was assumed to be {origin.unit}, as its values fit others too. '
+                "Name the unit in its header."
+            )
+    if numbered:
+        lacking = (
+            "There is no id column" if not summary.has_ids else f"{counted(numbered, 'record')} had no id"
+        )
+        yield (
+            f"{lacking}, so rows stand in for ids: a corrected or longer file will add those records again "
+            "instead of updating them. Give each visit a record_id."
+        )
+    if summary.repeated_ids:
+        yield (
+            f"An earlier row has the same id and date as {counted(summary.repeated_ids, 'record')}. "
+            "Each is kept as a record of its own."
+        )

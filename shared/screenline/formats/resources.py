@@ -1,0 +1,107 @@
+"""The parts of FHIR R4 resources that are read. Names, addresses and notes are not among them."""
+
+from msgspec import Struct
+
+from screenline.formats.chunks import text_of
+
+READ = ("Patient", "Encounter", "Observation", "QuestionnaireResponse")
+
+
+class Coding(Struct, frozen=True):
+    code: str = ""
+    display: str = ""
+
+
+class Concept(Struct, frozen=True):
+    coding: tuple[Coding, ...] = ()
+    text: str = ""
+
+    @property
+    def codes(self) -> list[str]:
+        return [coding.code for coding in self.coding]
+
+
+class Quantity(Struct, frozen=True):
+    value: float | str | None = None
+    comparator: str = ""
+    code: str = ""
+    unit: str = ""
+
+
+class Identifier(Struct, frozen=True):
+    value: str = ""
+
+
+class Reference(Struct, frozen=True):
+    reference: str = ""
+    identifier: Identifier = Identifier()
+
+    @property
+    def target(self) -> str:
+        return self.reference or self.identifier.value
+
+
+class Period(Struct, frozen=True):
+    start: str = ""
+
+
+class Meta(Struct, frozen=True):
+    lastUpdated: str = ""
+
+
+class Answer(Struct, frozen=True):
+    """Whatever holds a value: an Observation, one of its components, or the answer to a question."""
+
+    code: Concept = Concept()
+    valueQuantity: Quantity = Quantity()
+    valueCoding: Coding = Coding()
+    valueCodeableConcept: Concept = Concept()
+    valueInteger: int | None = None
+    valueDecimal: float | None = None
+    valueBoolean: bool | None = None
+    valueString: str | None = None
+    item: "list[Item]" = []
+
+    def spellings(self, with_unit: bool) -> list[str]:
+        """A score's unit, such as `{score}`, says nothing, so only a field with a unit gets one."""
+        quantity, concept = self.valueQuantity, self.valueCodeableConcept
+        if quantity.value is not None:
+            number = quantity.comparator + str(text_of(quantity.value))
+            return [f"{number} {unit}" for unit in (quantity.code, quantity.unit) if unit and with_unit] or [
+                number
+            ]
+        # The words come before the code, since a form's own code 1 may be the study's 0.
+        coded = [
+            text for coding in (self.valueCoding, *concept.coding) for text in (coding.display, coding.code)
+        ]
+        simple = (self.valueInteger, self.valueDecimal, self.valueBoolean, self.valueString)
+        return [text for text in (*coded, concept.text, *map(text_of, simple)) if text]
+
+
+class Item(Struct, frozen=True):
+    linkId: str = ""
+    definition: str = ""
+    answer: list[Answer] = []
+    item: "list[Item]" = []
+
+
+class Resource(Answer, frozen=True):
+    resourceType: str = ""
+    id: str = ""
+    status: str = ""
+    meta: Meta = Meta()
+    birthDate: str = ""
+    subject: Reference = Reference()
+    encounter: Reference = Reference()
+    period: Period = Period()
+    effectiveDateTime: str = ""
+    effectiveInstant: str = ""
+    effectivePeriod: Period = Period()
+    authored: str = ""
+    issued: str = ""
+    component: tuple[Answer, ...] = ()
+
+    @property
+    def time(self) -> str:
+        effective = self.effectiveDateTime or self.effectiveInstant or self.effectivePeriod.start
+        return effective or self.authored or self.issued

@@ -1,0 +1,61 @@
+"""The spellings of units. What a unit is worth, the study says."""
+
+import re
+
+from screenline.formats.words import fold
+from screenline.studies.definition import Field
+
+SAME = [
+    {fold(spelling) for spelling in spellings}
+    for spellings in (
+        ("°C", "ºC", "Cel", "Celsius", "centigrade", "deg C", "degree C", "degrees C", "degrees Celsius"),
+        ("°F", "ºF", "Fahrenheit", "deg F", "degree F", "degrees F", "degrees Fahrenheit"),
+        ("mmol/L", "mmol", "mmol per L", "mmol per litre", "mM"),
+        ("mg/dL", "mg%", "mg per dL", "mg/100 mL"),
+        ("per minute", "/min", "per min", "1/min", "bpm", "b/min", "beats/min", "beats/minute", "beats per minute"),
+        ("years", "year", "yrs", "yr", "y", "a", "years old", "completed years"),
+        ("weeks", "week", "wks", "wk"),
+        ("months", "month", "mo"),
+        ("kg", "kgs", "kilograms"),
+        ("lb", "lbs", "pounds", "[lb_av]"),
+    )
+]  # fmt: skip
+
+
+def units_of(field: Field) -> list[str]:
+    """The study's own first."""
+    return [field.unit, *field.other_units] if field.unit else []
+
+
+def spellings(field: Field) -> dict[str, str]:
+    """Each of a field's units, by every folded way of writing it."""
+    declared = {fold(unit): unit for unit in units_of(field)}
+    usual = {
+        other: unit for name, unit in declared.items() for same in SAME if name in same for other in same
+    }
+    return usual | declared
+
+
+def convert(field: Field, number: float, unit: str) -> float:
+    """A number in one of a field's units, in the study's. Only a converted one is rounded."""
+    if other := field.other_units.get(unit):
+        return round((number - other.zero) / other.per, field.decimals)
+    return number
+
+
+def in_header(field: Field, header: str) -> str:
+    """The unit that a header ends in, as in `Glucosa (mg/dL)` or `tmp_f`."""
+    known, words = spellings(field), re.findall(r"[^\W_]+|%", header)
+    endings = (fold("".join(words[start:])) for start in range(max(1, len(words) - 3), len(words)))
+    return next((known[ending] for ending in endings if ending in known), "")
+
+
+def looks_like_one(text: str) -> bool:
+    """Whether a cell is a unit, of whatever field. A single letter may as well be an answer."""
+    known = fold(text) in {"mmhg", "cm", "g", "mg", "%"}.union(*SAME) and fold(text) not in (
+        "y",
+        "a",
+        "f",
+        "c",
+    )
+    return known or "°" in text or bool(re.fullmatch(r"\([^\d()]+\)|\[[^\d]+\]", text))
