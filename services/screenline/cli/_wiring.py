@@ -13,11 +13,11 @@ from screenline.intake import api as intake_api
 from screenline.intake.accept import Intake
 from screenline.messages import BatchSubmitted
 from screenline.results import api as results_api
-from screenline.web import progress
+from screenline.web import progress, sign_in
 from screenline.web.app import create_app
 
 INTAKE = [intake_api.router, progress.router]
-EVERYTHING = [*INTAKE, results_api.router]
+EVERYTHING = [*INTAKE, results_api.router, sign_in.router]
 """The results service takes uploads too, for its upload page."""
 
 

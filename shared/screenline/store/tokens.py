@@ -27,6 +27,10 @@ class Caller:
     def actor(self) -> str:
         return f"{self.name} (token {self.token})"
 
+    def may(self, *roles: str) -> bool:
+        """An admin may do all that the other roles may."""
+        return self.role in (*roles, "admin")
+
 
 def create(
     connection: sa.Connection,

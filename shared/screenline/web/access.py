@@ -1,4 +1,4 @@
-"""Who is calling, and what they may do. An admin may do all that the other roles may."""
+"""Who is calling the API, and what they may do."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -19,7 +19,7 @@ def context_of(request: Request) -> Context:
 
 def admit(request: Request, caller: Caller, roles: tuple[str, ...]) -> Caller:
     request.app.state.rate_limit.admit(caller.token)
-    if caller.role not in (*roles, "admin"):
+    if not caller.may(*roles):
         raise HTTPException(
             403, f"this needs the role {' or '.join((*roles, 'admin'))}, and yours is {caller.role}"
         )

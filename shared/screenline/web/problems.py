@@ -1,6 +1,6 @@
 """Errors as RFC 9457 problem details. Only this layer knows status codes."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -33,6 +33,6 @@ async def problem(request: Request, error: Exception) -> Response:
     return JSONResponse(body, status, headers, "application/problem+json")
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def answer_errors(app: FastAPI, answer: Callable[[Request, Exception], Awaitable[Response]]) -> None:
     for kind in (*STATUS, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, problem)
+        app.add_exception_handler(kind, answer)
