@@ -23,6 +23,7 @@ def serve(
     """Run intake, scoring and results in one process."""
     from screenline.cli._wiring import build_app, listen, run_app
     from screenline.logs import start_logging
+    from screenline.results.metrics import monitoring
     from screenline.store import tokens
     from screenline.workers.embedded import Engine
 
@@ -33,6 +34,6 @@ def serve(
         first = None if tokens.any_exist(connection) else tokens.create(connection, district, "admin")
     if first:
         typer.echo(f'An admin token for the district "{district}", shown only this once:\n{first}')
-    with Engine(context) as engine:
+    with monitoring(context, metrics_host, metrics_port), Engine(context) as engine:
         typer.echo(f"Serving on http://{host}:{listener.getsockname()[1]}")
         run_app(build_app(context, engine.publish), listener)

@@ -95,8 +95,9 @@ def _erase(
     same_visit = Among(records.c.record_id, "record_ids") & Among(records.c.visit, "visits")
     keys = {"record_ids": {row.record_id for row in found}, "visits": visits}
     revisions = connection.scalars(records.delete().where(same_visit).returning(records.c.id), keys).all()
-    for table in (tables.results, tables.shadow_scores):
-        connection.execute(table.delete().where(Among(table.c.record, "ids")), {"ids": revisions})
+    connection.execute(
+        tables.results.delete().where(Among(tables.results.c.record, "ids")), {"ids": revisions}
+    )
     for table in (tables.actions, tables.observed):
         connection.execute(table.delete().where(Among(table.c.visit, "visits")), {"visits": visits})
     removed = tables.flags.delete().where(Among(tables.flags.c.visit, "visits")).returning(tables.flags)

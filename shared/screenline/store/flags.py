@@ -21,7 +21,7 @@ Changes = Counter[tuple[str, str]]
 
 _ALERTS = sa.select(results.c.alerts).filter_by(record=flags.c.record, outcome=flags.c.outcome)
 _EXISTING = sa.select(
-    *flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed"],
+    *flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed", "opened_at"],
     _ALERTS.order_by(results.c.release.desc()).limit(1).scalar_subquery().label("alerts"),
 ).where(Among(flags.c.visit, "visits"))
 _PEOPLE = sa.select(*records.c["id", "source", "record_id", "subject_id", "observed_at", "arrived_at"]).where(
@@ -88,6 +88,7 @@ def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> d
         "level": flag.level,
         "state": flag.state,
         "changed": True,
+        "opened_at": flag.opened_at,
     }
     if flag.state != "closed":
         after["level"] = max(level, flag.level)
@@ -97,6 +98,8 @@ def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> d
         return after
     if raised:
         after["state"] = "open"
+        if (flag.state, flag.level) != ("open", after["level"]):
+            after["opened_at"] = time.time()  # From now it waits for someone at this level.
     elif after["level"] == UNKNOWN and level == NONE:
         after["state"] = "closed"  # It was listed only for having no score, and now has one.
     return after

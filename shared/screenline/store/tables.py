@@ -151,6 +151,7 @@ batches = Table(
     required("counts", sa.JSON, default={}),
     Column("cause", Text),
     Index("batches_by_upload", "upload", "number", unique=True),
+    partial("batches_by_district", "district", "study", "id", where="upload IS NOT NULL"),
     partial("batches_by_rescoring", "rescoring", where="rescoring IS NOT NULL"),
     partial("batches_not_done", "state", "study", "id", where="state <> 'done'"),
     sqlite_autoincrement=True,
@@ -276,16 +277,18 @@ observed = Table(
     required("study", Text),
     required("value", Text),
     required("received_at", Double),
-    Index("observed_by_study", "study", "district", "visit"),
+    Index("observed_by_district", "district", "study", "outcome", "visit"),
+    Index("observed_by_study", "study", "outcome", "visit"),
 )
 
-shadow_scores = Table(
-    "shadow_scores",
+# A cache of figures about models. It names no record, and `basis` says what it was worked out from.
+watch_reports = Table(
+    "watch_reports",
     metadata,
-    key("record", BigInteger),
-    key("model_version", Text),
-    Column("probability", Double),
-    Column("risk", Text),
+    key("district", Text),
+    key("study", Text),
+    required("basis", Text),
+    required("report", LargeBinary),
 )
 
 erasures = Table("erasures", metadata, key("district", Text), key("digest", LargeBinary))

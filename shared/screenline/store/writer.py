@@ -121,11 +121,11 @@ def _count(
 
 
 def _tallies(batch: sa.Row, counts: dict[str, int]) -> flags.Changes:
-    """A batch that failed and was tried again replaces its earlier counts."""
+    """A batch counts only the first time that it ends: Prometheus takes a counter that falls for a restart."""
     changes: flags.Changes = Counter()
-    for name, labels in (("records", STATUSES), ("flagged", FLAGS)):
-        changes.update({(name, label): counts[label] - batch.counts.get(label, 0) for label in labels})
     if "scored" not in batch.counts:
+        for name, labels in (("records", STATUSES), ("flagged", FLAGS)):
+            changes.update({(name, label): counts[label] for label in labels})
         size, waited = sum(counts[status] for status in STATUSES), time.time() - batch.arrived_at
         bucket = tallies.WAIT_BUCKETS[bisect_left(tallies.WAIT_BUCKETS, waited)]
         changes.update({("waits", str(bucket)): size, ("waited_ms", ""): round(size * waited * 1000)})

@@ -53,6 +53,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index(
+        "batches_by_district", "batches", ["district", "study", "id"], **_where("upload IS NOT NULL")
+    )
     op.create_index("batches_by_rescoring", "batches", ["rescoring"], **_where("rescoring IS NOT NULL"))
     op.create_index("batches_by_upload", "batches", ["upload", "number"], unique=True)
     op.create_index("batches_not_done", "batches", ["state", "study", "id"], **_where("state <> 'done'"))
@@ -135,7 +138,8 @@ def upgrade() -> None:
         sa.Column("received_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("visit", "outcome"),
     )
-    op.create_index("observed_by_study", "observed", ["study", "district", "visit"])
+    op.create_index("observed_by_district", "observed", ["district", "study", "outcome", "visit"])
+    op.create_index("observed_by_study", "observed", ["study", "outcome", "visit"])
     op.create_table(
         "records",
         sa.Column("id", ID, autoincrement=False, nullable=False),
@@ -210,14 +214,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("digest"),
     )
     op.create_table(
-        "shadow_scores",
-        sa.Column("record", sa.BigInteger(), autoincrement=False, nullable=False),
-        sa.Column("model_version", sa.Text(), autoincrement=False, nullable=False),
-        sa.Column("probability", sa.Double(), nullable=True),
-        sa.Column("risk", sa.Text(), nullable=True),
-        sa.PrimaryKeyConstraint("record", "model_version"),
-    )
-    op.create_table(
         "studies",
         sa.Column("version", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -265,6 +261,14 @@ def upgrade() -> None:
     )
     op.create_index("uploads_by_district", "uploads", ["district", "arrived_at"])
     op.create_index("uploads_unfinished", "uploads", ["study"], **_where("finished_at IS NULL"))
+    op.create_table(
+        "watch_reports",
+        sa.Column("district", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("study", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("basis", sa.Text(), nullable=False),
+        sa.Column("report", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("district", "study"),
+    )
     op.execute(sa.text("INSERT INTO secrets VALUES ('digest', :key)").bindparams(key=secrets.token_bytes(32)))
     _make_audit_append_only()
 

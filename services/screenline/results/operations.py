@@ -1,0 +1,82 @@
+"""The metrics of the pipeline. They come from the database, so a restart resets nothing."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import accumulate, product
+
+import sqlalchemy as sa
+from prometheus_client.utils import floatToGoString
+
+from screenline.results.metric_names import Buckets, Metric, Sample
+from screenline.scoring.scorer import STATUSES
+from screenline.store import health, tallies
+from screenline.store.registry import Registry
+from screenline.studies.rules import FLAGS
+
+STATES = ("open", "acknowledged", "closed")
+
+
+def samples(registry: Registry) -> Iterator[Sample]:
+    """What has not happened yet is reported as 0, since `rate` misses a series' first step."""
+    studies = registry.names()
+    yield from _models(registry, studies)
+    with registry.db.read() as connection:
+        totals = tallies.totals(connection)
+        yield from _districts(connection, totals)
+        yield from _waits(totals, studies)
+        yield from _work(connection, studies)
+
+
+def _models(registry: Registry, studies: list[str]) -> Iterator[Sample]:
+    serving = {version for study in studies for version in registry.serving(study).models.values()}
+    for model in registry.versions():
+        if model.version in serving or model.shadowing:
+            role = "serving" if model.version in serving else "shadow"
+            origin = registry.manifest(model.version).origin
+            yield Metric.MODEL_INFO, (model.study, model.outcome, model.version, origin, role), 1
+
+
+def _districts(connection: sa.Connection, totals: list[sa.Row]) -> Iterator[Sample]:
+    value = Counter({(row.district, row.study, row.name, row.label): row.value for row in totals})
+    for owner in sorted({(row.district, row.study) for row in totals}):
+        for status in STATUSES:
+            yield Metric.RECORDS_TOTAL, (*owner, status), value[*owner, "records", status]
+        for level in FLAGS:
+            yield Metric.RECORDS_FLAGGED_TOTAL, (*owner, level), value[*owner, "flagged", level]
+        for level, state in product(FLAGS[1:], STATES):
+            yield Metric.FLAGS, (*owner, level, state), value[*owner, f"flags {state}", level]
+        yield Metric.UNACKNOWLEDGED_URGENT_AGE_SECONDS, owner, _age(health.urgent_since(connection, *owner))
+    for district, at in health.last_uploads(connection).items():
+        yield Metric.LAST_UPLOAD_TIMESTAMP_SECONDS, (district,), at
+
+
+def _waits(totals: list[sa.Row], studies: list[str]) -> Iterator[Sample]:
+    value: Counter[tuple[str, str, str]] = Counter()
+    for row in totals:
+        value[row.study, row.name, row.label] += row.value
+    for study in studies:
+        counts = accumulate(value[study, "waits", str(bound)] for bound in tallies.WAIT_BUCKETS)
+        cumulative = list(zip(map(floatToGoString, tallies.WAIT_BUCKETS), map(float, counts), strict=True))
+        yield (
+            Metric.UPLOAD_TO_FLAG_SECONDS,
+            (study,),
+            Buckets(cumulative, value[study, "waited_ms", ""] / 1000),
+        )
+
+
+def _work(connection: sa.Connection, studies: list[str]) -> Iterator[Sample]:
+    unfinished, batches = health.unfinished_uploads(connection), health.batches_not_done(connection)
+    rescored = health.last_rescorings(connection)
+    for study in studies:
+        count, oldest = unfinished.get(study, (0, None))
+        yield Metric.BACKLOG_UPLOADS, (study,), count
+        yield Metric.BACKLOG_AGE_SECONDS, (study,), _age(oldest)
+        yield Metric.BACKLOG_BATCHES, (study,), batches.get(("waiting", study), 0)
+        yield Metric.FAILED_BATCHES, (study,), batches.get(("failed", study), 0)
+        yield Metric.LAST_RESCORING_TIMESTAMP_SECONDS, (study,), rescored.get(study, 0)
+    yield Metric.DEAD_LETTERS_TOTAL, (), health.count_dead_letters(connection)
+
+
+def _age(since: float | None) -> float:
+    return max(time.time() - since, 0) if since else 0
