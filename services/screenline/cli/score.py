@@ -90,7 +90,9 @@ def score(
         print_preview(report)
         return
     if as_table:
-        _print_table(shown, report.results, several=len(scorer.study.outcomes) > 1)
+        _print_table(
+            shown, report.received * len(scorer.study.outcomes), several=len(scorer.study.outcomes) > 1
+        )
     chosen_units = [
         str(origin) for origin in report.summary.columns if origin.why not in ("", "the study's unit")
     ]

@@ -15,7 +15,7 @@ from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
 from screenline.formats.chunks import TEXT, Chunk, Table
 from screenline.formats.grids import TOP, Header, find_header, without_clutter
-from screenline.formats.plans import Planner
+from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 
 SEPARATORS = ",;\t|"

@@ -12,7 +12,7 @@ from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
 from screenline.formats.chunks import SIZE, Chunk, Table, text_of, texts
 from screenline.formats.mapping import Pivot
-from screenline.formats.plans import Planner
+from screenline.formats.planner import Planner
 from screenline.formats.registries import REGISTRIES
 from screenline.formats.summary import Summary
 

@@ -12,7 +12,7 @@ from screenline.errors import Refused
 from screenline.formats import dates
 from screenline.formats.cells import Number
 from screenline.formats.chunks import Chunk, Table, text_of, texts
-from screenline.formats.plans import Planner
+from screenline.formats.planner import Planner
 from screenline.formats.resources import READ, Answer, Item, Resource
 from screenline.formats.summary import Summary
 

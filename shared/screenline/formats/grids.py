@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from screenline.formats import limits, units
 from screenline.formats.chunks import Chunk, mask, trimmed
-from screenline.formats.plans import Planner
+from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 from screenline.formats.words import fold, tidy
 
@@ -31,26 +31,25 @@ class Header:
 
 
 def find_header(top: Sequence[Sequence[str]], planner: Planner) -> Header:
-    """The row that names most of the study's columns; if none names any, the first of the fullest."""
+    """The row that names most of the study's columns; if none names any, the first full one."""
     limits.at_most(limits.COLUMNS, max(map(len, top), default=0), "columns")
-    rows = [tuple(map(tidy, row)) for row in top] or [()]
-    found = [_found(row, planner) for row in rows]
-    filled = [sum(map(bool, row)) for row in rows]
-    place = max(
-        range(len(rows)),
-        key=lambda at: (found[at], filled[at] if found[at] else filled[at] > max(filled) / 2),
-    )
-    names, below = rows[place], place + 1
-    # A cell merged over two header rows has its text in the upper one.
-    if (
-        place
-        and filled[place - 1] > 1
-        and _found(both := _merge(names, rows[place - 1]), planner) > found[place]
-    ):
-        names = both
-    elif found[place] and below < len(rows) and (both := _with_second_row(names, rows[below], planner)):
-        names, below = both, below + 1
-    return Header(names, below, _found(names, planner), "".join(rows[place][:1]))
+    filled = [len(row) - row.count("") for row in top]
+    place = next((at for at, count in enumerate(filled) if count > max(filled) / 2), 0)
+    best = 0
+    for at in range(len(top)):
+        if (found := _found(_row(top, at), planner)) > best:
+            place, best = at, found
+        if best > len(planner.study.fields) / 2 and filled[place] > max(filled) / 2:
+            break
+    own = _row(top, place)
+    # A cell that is merged over two rows of headers has its text in the upper one.
+    if place and filled[place - 1] > 1 and _found(both := _merge(own, _row(top, place - 1)), planner) > best:
+        names, rows = both, 1
+    elif best and (both := _with_second_row(own, _row(top, place + 1), planner)):
+        names, rows = both, 2
+    else:
+        names, rows = own, 1
+    return Header(names, place + rows, _found(names, planner), "".join(own[:1]))
 
 
 def without_clutter(chunk: Chunk, header: Header, summary: Summary) -> Chunk:
@@ -89,11 +88,20 @@ def _literal(text: str) -> str:
     return "".join(f"\\x{{{ord(letter):x}}}" for letter in text[:200]) or "```"
 
 
+def _row(top: Sequence[Sequence[str]], place: int) -> tuple[str, ...]:
+    return tuple(map(tidy, top[place])) if place < len(top) else ()
+
+
 def _found(row: tuple[str, ...], planner: Planner) -> int:
-    if not any(cell[:1].isalpha() or "-" in cell for cell in row) and not planner.mapping.columns:
+    numbers = sum(cell.replace(".", "", 1).isdigit() for cell in row)
+    if numbers == len(row) - row.count("") and not planner.mapping.columns:
         return 0
     plan = planner.plan(row)
-    return len(plan.fields) + len(plan.keys) + 2 * bool(plan.pivot) if plan.fields or plan.pivot else 0
+    if plan.pivot:
+        return len(planner.study.fields)
+    # A record such as `7, pulse, 76` names a field too, but is no header.
+    is_record = numbers and len(plan.fields) == 1 and not plan.keys and not planner.mapping.columns
+    return len(plan.fields) + len(plan.keys) if plan.fields and not is_record else 0
 
 
 def _merge(names: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:

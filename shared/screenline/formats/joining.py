@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from screenline.formats.chunks import TEXT, mask, trimmed
-from screenline.formats.plans import Planner
+from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 
 

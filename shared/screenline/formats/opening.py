@@ -8,7 +8,7 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
@@ -20,8 +20,8 @@ from screenline.formats.delimited import blocks, read_delimited
 from screenline.formats.documents import entries, read_records
 from screenline.formats.fhir import Fhir, is_fhir
 from screenline.formats.frames import read_frame, read_parquet
-from screenline.formats.plans import Planner, quoted
-from screenline.formats.summary import Summary
+from screenline.formats.planner import Planner
+from screenline.formats.summary import Summary, quoted
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -45,7 +45,7 @@ class Opener:
         self.name = ""
         """Of the file being read, when there are several."""
 
-    def tables(self, sources: Sources) -> Iterator[Table]:
+    def tables(self, sources: Sources) -> Generator[Table]:
         """Each must be read to its end before the next is asked for. All FHIR is one table, the last."""
         if hasattr(sources, "iloc"):
             yield read_frame(cast("DataFrame", sources))

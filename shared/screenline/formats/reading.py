@@ -14,10 +14,10 @@ from screenline.formats.chunks import TEXT, mask
 from screenline.formats.keys import occurrences
 from screenline.formats.mapping import NO_MAPPING, Mapping
 from screenline.formats.opening import Opener, Sources
-from screenline.formats.plans import planner_for, quoted
+from screenline.formats.planner import planner_for
 from screenline.formats.records import LEADING, Conversion
 from screenline.formats.spool import Spool
-from screenline.formats.summary import Summary, counted, listed
+from screenline.formats.summary import Summary, counted, listed, quoted
 from screenline.formats.values import TIE
 from screenline.studies.definition import Study
 

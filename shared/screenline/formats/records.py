@@ -10,13 +10,13 @@ from screenline.errors import Refused
 from screenline.formats import keys, steps
 from screenline.formats.chunks import TEXT, Table, each_distinct
 from screenline.formats.mapping import NO_MAPPING
-from screenline.formats.plans import Plan, Planner, planner_for, quoted
+from screenline.formats.planner import Planner, planner_for
+from screenline.formats.plans import Plan
 from screenline.formats.problems import restore_keys
 from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.spool import Spool
-from screenline.formats.summary import Origin, Summary, counted, listed
+from screenline.formats.summary import Origin, Summary, counted, listed, quoted
 from screenline.formats.values import TIE, Values
-from screenline.studies.conditions import condition
 from screenline.studies.definition import Study
 
 LEADING = pa.schema(
@@ -138,11 +138,7 @@ class Conversion:
 
         The field that says so is one that no rule reads, if there is one, so that the rules still fire.
         """
-        triggers = [trigger for rule in self.planner.study.rules for trigger in rule.triggers.values()]
-        read = {
-            comparison.name for trigger in triggers for comparison in condition(trigger.when).comparisons()
-        }
-        if name := min(made, key=read.__contains__, default=None):
+        if name := min(made, key=self.planner.ruled.__contains__, default=None):
             marked = each_distinct(made[name].fill_null(""), lambda cell: f"{cell[:5]} (row is too long)")
             made[name] = pc.if_else(overlong, marked, made[name])
             self.summary.note(

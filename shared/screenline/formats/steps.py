@@ -13,7 +13,8 @@ from screenline.formats.cells import code
 from screenline.formats.chunks import TEXT, Chunk, Table, each_distinct, mask, trimmed
 from screenline.formats.joining import join
 from screenline.formats.keys import occurrences
-from screenline.formats.plans import Pick, Plan, Planner
+from screenline.formats.planner import Planner
+from screenline.formats.plans import Pick, Plan
 from screenline.formats.summary import Summary
 
 Planned = Iterator[tuple[Plan, Chunk]]

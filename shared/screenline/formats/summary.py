@@ -2,6 +2,8 @@
 
 import msgspec
 
+from screenline.formats.words import tidy
+
 
 class Origin(msgspec.Struct, frozen=True):
     """Which column became a field or a key, in which unit, and why in that one."""
@@ -47,3 +49,7 @@ def counted(count: int, noun: str) -> str:
 
 def listed(items: list[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def quoted(headers: list[str]) -> str:
+    return listed([f'"{tidy(header[:80])}"' for header in headers])

@@ -52,10 +52,19 @@ def in_header(field: Field, header: str) -> str:
 
 def looks_like_one(text: str) -> bool:
     """Whether a cell is a unit, of whatever field. A single letter may as well be an answer."""
-    known = fold(text) in {"mmhg", "cm", "g", "mg", "%"}.union(*SAME) and fold(text) not in (
+    known = fold(text) in {"mmhg", "cm", "g", "mg", "%", "kpa", "kelvin", "days"}.union(*SAME) and fold(
+        text
+    ) not in (
         "y",
         "a",
         "f",
         "c",
     )
     return known or "°" in text or bool(re.fullmatch(r"\([^\d()]+\)|\[[^\d]+\]", text))
+
+
+def ends_in_one(header: str) -> bool:
+    """Whether a header ends in something like a unit, of whatever field: `(g/L)`, `(kPa)` or `_months`."""
+    ending = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$|[ _]([^ _]+)$", header)
+    text = ending[1] or ending[2] if ending else ""
+    return looks_like_one(text) or bool(re.fullmatch(r"[a-zµμ]{1,4}/[a-z]{1,3}", text, re.I))

@@ -13,8 +13,8 @@ from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.chunks import SIZE, Chunk, Table, text_of, texts
 from screenline.formats.grids import TOP, Header, find_header, without_clutter
-from screenline.formats.plans import Planner, quoted
-from screenline.formats.summary import Summary
+from screenline.formats.planner import Planner
+from screenline.formats.summary import Summary, quoted
 
 
 def read_workbook(file: BinaryIO, planner: Planner, summary: Summary) -> Iterator[Table]:

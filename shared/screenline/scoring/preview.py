@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from screenline.formats.chunks import mask, tally
+from screenline.formats.chunks import mask
 from screenline.formats.reading import Reading, Summary
 from screenline.formats.summary import counted
 from screenline.scoring.offline import scored
@@ -25,28 +25,30 @@ class Problem(msgspec.Struct):
 
 
 class Preview(msgspec.Struct):
-    """`counts` and `flags` each add up to `results`: one for each record received and each outcome."""
+    """`counts` and `flags` are of records, by their worst result. Each adds up to `received`."""
 
     summary: Summary
-    results: int = 0
+    received: int = 0
     counts: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(STATUSES, 0))
     flags: dict[str, int] = msgspec.field(default_factory=lambda: dict.fromkeys(FLAGS[::-1], 0))
     problems: list[Problem] = []
     """The first few. They quote values, so unlike the summary they are only for the sender's eyes."""
 
     def add(self, records: pa.RecordBatch, results: pa.RecordBatch) -> None:
-        self.results += len(results)
-        for counts, name in ((self.counts, "status"), (self.flags, "flag")):
-            for value, count in tally(results[name]):
-                counts[value] += count
+        if not len(records):
+            return
+        self.received += len(records)
+        for counts, name, order in ((self.counts, "status", STATUSES), (self.flags, "flag", FLAGS)):
+            ranks = pc.index_in(results[name], pa.array(order)).to_numpy()
+            for rank, count in enumerate(np.bincount(ranks.reshape(len(records), -1).max(axis=1))):
+                counts[order[rank]] += int(count)
         if room := FIRST - len(self.problems):
             first = problem_rows(records, results).select(Problem.__struct_fields__)[:room]
             self.problems += [Problem(**row) for row in first.to_pylist()]
 
     def lines(self) -> Iterator[str]:
         """The counts and the notes, for a terminal."""
-        records = counted(self.summary.received, "record")
-        yield f"{records}, {counted(self.results, 'result')}: {_spell(self.counts)}."
+        yield f"{counted(self.received, 'record')}: {_spell(self.counts)}."
         yield f"Flags: {_spell(self.flags)}."
         yield from self.summary.notes
 
@@ -68,4 +70,6 @@ def problem_rows(records: pa.RecordBatch, results: pa.RecordBatch) -> pa.RecordB
 
 
 def _spell(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "none"
+    return (
+        ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count) or "none"
+    )
