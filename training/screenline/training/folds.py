@@ -22,4 +22,4 @@ def folds(level: np.ndarray, groups: np.ndarray, count: int, seed: int, repeats:
     splitters = (
         StratifiedGroupKFold(count, shuffle=True, random_state=seed + turn) for turn in range(repeats)
     )
-    return [fold for splitter in splitters for fold in splitter.split(level, level, groups)]
+    return [fold for splitter in splitters for fold in splitter.split(level, level, groups) if len(fold[1])]

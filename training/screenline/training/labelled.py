@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from screenline.errors import Refused
+from screenline.formats.mapping import Mapping
+from screenline.formats.opening import Sources
+from screenline.formats.reading import read
 from screenline.models.manifest import Histogram, Input
 from screenline.studies.checks import check
 from screenline.studies.definition import Study, Variable
@@ -61,9 +64,22 @@ class Labelled:
         return replace(self, case_from=level)
 
 
+def read_records(study: Study, sources: Sources, mapping: Mapping | None = None) -> pa.RecordBatch:
+    """All the records of a labelled file, with a column for each outcome."""
+    with read(study.with_outcomes(), sources, mapping) as reading:
+        if not reading.summary.received:
+            raise Refused("the file has no records to train on")
+        return next(reading.batches(reading.summary.received))
+
+
 def labelled(study: Study, outcome: str, records: pa.RecordBatch, recipe: Recipe) -> Labelled:
     """The usable rows of records that were read with `study.with_outcomes()`."""
     checked, definition = check(study, records), study.outcomes[outcome]
+    if records[outcome].null_count == len(records):
+        raise Refused(
+            f"no column holds the outcome {outcome}: give it that header, an alias under "
+            f"[outcomes.{outcome}.observed], or a line in a mapping"
+        )
     level = check(study.with_outcomes(), records).columns[outcome].value
     unlabelled = np.isnan(level)
     if definition.case_from is not None:
@@ -77,10 +93,11 @@ def labelled(study: Study, outcome: str, records: pa.RecordBatch, recipe: Recipe
     if not sound.any():
         raise Refused(f"no row can be used to train {outcome}: {in_words(_tally(causes)[1])}")
 
-    blank = {name: np.isnan(checked.columns[name].value) for name in recipe.inputs}
-    names = [name for name in recipe.inputs if not blank[name][sound].all()]
+    columns = {name: column.value for name, column in checked.columns.items()}
+    blank = {name: np.isnan(columns[name]) for name in recipe.inputs}
+    names = [name for name in recipe.inputs if len(np.unique(columns[name][sound & ~blank[name]])) > 1]
     if not names:
-        raise Refused(f"no row has any of the inputs for {outcome}: {', '.join(recipe.inputs)}")
+        raise Refused(f"every input for {outcome} is blank or the same in all {sound.sum():,} usable rows")
     optional = {name for name in names if blank[name][sound].mean() >= COMMON_BLANKS} | {*recipe.optional}
     causes |= {f"have no {name}": blank[name] for name in names if name not in optional}
     causes["have no input at all"] = np.all([blank[name] for name in names], axis=0)
@@ -88,12 +105,13 @@ def labelled(study: Study, outcome: str, records: pa.RecordBatch, recipe: Recipe
     if not len(rows):
         raise Refused(f"no row can be used to train {outcome}: {in_words(left_out)}")
 
-    x = np.column_stack([checked.columns[name].value[rows] for name in names])
+    inputs, values = zip(
+        *(_input(name, study.variables[name], columns[name][rows], name in optional) for name in names),
+        strict=True,
+    )
+    x = np.column_stack(values)
     return Labelled(
-        inputs=tuple(
-            _describe(name, study.variables[name], values, name in optional)
-            for name, values in zip(names, x.T, strict=True)
-        ),
+        inputs=inputs,
         x=x,
         level=level[rows].astype(int),
         groups=link(
@@ -102,7 +120,7 @@ def labelled(study: Study, outcome: str, records: pa.RecordBatch, recipe: Recipe
         ),
         case_from=max(len(definition.observed.choices) - 1, 1),
         directions=dict.fromkeys(recipe.rising, 1) | dict.fromkeys(recipe.falling, -1),
-        aside={name: checked.columns[name].value[rows] for name in recipe.subgroups},
+        aside={name: columns[name][rows] for name in recipe.subgroups},
         left_out=left_out,
     )
 
@@ -132,21 +150,17 @@ def _tally(causes: dict[str, np.ndarray]) -> tuple[np.ndarray, dict[str, int]]:
     }
 
 
-def _describe(name: str, variable: Variable, values: np.ndarray, optional: bool) -> Input:
-    known = values[~np.isnan(values)]
+def _input(name: str, variable: Variable, values: np.ndarray, optional: bool) -> tuple[Input, np.ndarray]:
+    """What the model has seen of a variable, and its values. Choices that no row has are not among its own."""
+    described = partial(Input, name=name, unit=variable.unit, accepts_blank=optional)
+    seen, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if not variable.choices:
-        trained_on = (float(known.min()), float(known.max())) if len(known) else None
-        return Input(
-            name=name,
-            unit=variable.unit,
-            trained_on=trained_on,
-            accepts_blank=optional,
-            spread=histogram(known),
-        )
-    counts = np.bincount(known.astype(int), minlength=len(variable.choices))
-    spread = Histogram(tuple(place + 0.5 for place in range(len(counts) - 1)), tuple(counts.tolist()))
-    return Input(
-        name=name, unit=variable.unit, choices=variable.choices, accepts_blank=optional, spread=spread
+        trained_on = (float(seen[0]), float(seen[-1])) if len(seen) else None
+        return described(trained_on=trained_on, spread=histogram(values)), values
+    spread = Histogram(tuple(place + 0.5 for place in range(len(seen) - 1)), tuple(counts.tolist()))
+    choices = tuple(variable.choices[int(place)] for place in seen)
+    return described(choices=choices, spread=spread), np.where(
+        np.isnan(values), np.nan, seen.searchsorted(values)
     )
 
 

@@ -9,6 +9,8 @@ import pkgutil
 from dataclasses import dataclass, field
 from typing import Any
 
+from screenline.errors import Refused
+
 
 @dataclass(frozen=True)
 class Part:
@@ -18,7 +20,13 @@ class Part:
     """Settings that make it cheap, for the short form of a recipe."""
 
     def __call__(self, *arguments: Any, **settings: Any) -> Any:
-        return pkgutil.resolve_name(f"screenline.training.{self.function}")(*arguments, **settings)
+        function = pkgutil.resolve_name(f"screenline.training.{self.function}")
+        try:
+            return function(*arguments, **settings)
+        except (TypeError, ValueError) as error:
+            if not settings:
+                raise
+            raise Refused(f"{self.title} failed with the settings {settings}: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -27,26 +35,36 @@ class Learner(Part):
     """Whether it keeps to the recipe's `rising` and `falling` by construction."""
     holds_rows: bool = False
     servable: bool = True
+    takes_blanks: bool = False
+    """Whether it scores from any answers that it is given, so that every input is optional."""
 
 
+FEW_BOOTSTRAPS = {"bootstraps": 20, "repeats": 1}
 MODELS = {
     "logistic": Learner("learners:logistic", "logistic regression", monotone=True),
+    "sgd": Learner("comparators:sgd", "linear model by stochastic gradient descent"),
     "tree": Learner("learners:tree", "pruned tree", monotone=True),
+    "bayesian": Learner("bayesian.nested:network", "Bayesian network", FEW_BOOTSTRAPS, takes_blanks=True),
     "ebm": Learner(
         "learners:ebm", "Explainable Boosting Machine", {"outer_bags": 1, "max_rounds": 50}, monotone=True
     ),
     "forest": Learner("learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
+    "xgboost": Learner("comparators:xgboost", "XGBoost", {"n_estimators": 10}, monotone=True),
     "network": Learner("network:network", "neural network", {"epochs": 5}),
     "svm": Learner("learners:svm", "support vector machine", holds_rows=True),
     "neighbours": Learner("learners:neighbours", "nearest neighbours", holds_rows=True),
+    "rvm": Learner("comparators:rvm", "relevance vector machine", holds_rows=True, servable=False),
 }
 """From the simplest to the least simple."""
 
 SELECTORS = {
     "relief": Part("selectors:relief", "ReliefF inside TuRF", {"most_rows": 100}),
     "forest": Part("selectors:forest_importance", "forest importance", {"n_estimators": 30}),
+    "rfecv": Part("comparators:rfecv", "recursive elimination (RFECV)"),
+    "iamb": Part("bayesian.nested:select", "bootstrapped IAMB", FEW_BOOTSTRAPS),
 }
 
 TUNERS = {
     "grid": Part("tuning:grid", "grid search"),
+    "bayesian": Part("comparators:bayesian_search", "Bayesian search"),
 }

@@ -1,6 +1,8 @@
 """What an outcome's `recipe` table may say."""
 
+import hashlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -10,12 +12,15 @@ from screenline.errors import Refused
 from screenline.studies.definition import Section, Study
 from screenline.training.parts import MODELS, SELECTORS, TUNERS
 
+SHORT_FORM = (
+    "This is the short form of the recipe, for trying it out. Train without --quick for a model to serve."
+)
 Share = Annotated[float, msgspec.Meta(gt=0, le=1)]
 Settings = dict[str, Any]
 Space = dict[str, Annotated[list[Any], msgspec.Meta(min_length=1)]]
 
 
-class Candidate(Section):
+class Candidate(Section, frozen=True):
     """A model to compare: its fixed `settings`, and those that the `tuner` picks from `search`."""
 
     method: str
@@ -24,7 +29,7 @@ class Candidate(Section):
     tuner: str = "grid"
 
 
-class Selection(Section):
+class Selection(Section, frozen=True):
     """How to narrow the inputs. People have the last word, through `keep` and `drop`."""
 
     method: str
@@ -33,7 +38,7 @@ class Selection(Section):
     drop: tuple[str, ...] = ()
 
 
-class CutOff(Section):
+class CutOff(Section, frozen=True):
     """Where a risk level starts, as the sensitivity or the specificity that it must reach."""
 
     sensitivity: Share | None = None
@@ -44,15 +49,27 @@ class CutOff(Section):
             raise ValueError("give either a sensitivity or a specificity")
 
 
-class About(Section):
+class About(Section, frozen=True):
     """What the card cannot learn from the file."""
 
     population: str = ""
     credit: str = ""
     limits: tuple[str, ...] = ()
+    sha256: str = ""
+    """The start of a file's checksum. With it, these words go on the cards of that file alone."""
 
 
-class Recipe(Section):
+class Synthetic(Section, frozen=True):
+    """Invented people, for a study whose real data cannot be had."""
+
+    rows: Annotated[int, msgspec.Meta(ge=1)] = 1000
+    share: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.3
+    """Of cases."""
+    loadings: dict[str, Annotated[float, msgspec.Meta(ge=-1, le=1)]] = {}
+    """Each field's correlation with the one hidden trait that also drives the outcome."""
+
+
+class Recipe(Section, frozen=True):
     inputs: tuple[str, ...] = ()
     """The candidate inputs. By default, every field."""
     optional: tuple[str, ...] = ()
@@ -74,6 +91,20 @@ class Recipe(Section):
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
     subgroups: tuple[str, ...] = ()
     about: About = About()
+    synthetic: Synthetic | None = None
+
+    def about_file(self, path: Path | None, population: str = "") -> "Recipe":
+        """This recipe, without words that were written for another file."""
+        checksum = hashlib.sha256(path.read_bytes()).hexdigest() if path else ""
+        about = self.about if checksum.startswith(self.about.sha256) else About()
+        return replace(self, about=replace(about, population=population or about.population))
+
+    def with_only(self, method: str) -> "Recipe":
+        """This recipe with one kind of model: as it lists it, or else with that model's defaults."""
+        if method not in MODELS:
+            raise Refused(f'no model is called "{method}" (there are {", ".join(MODELS)})')
+        listed = tuple(model for model in self.models if model.method == method)
+        return replace(self, models=listed or (Candidate(method),))
 
     def shortened(self) -> "Recipe":
         """Every step still runs, on a few folds, with small models and the two ends of each search."""
@@ -92,10 +123,15 @@ class Recipe(Section):
         select = self.select and replace(
             self.select, settings=self.select.settings | SELECTORS[self.select.method].quick
         )
-        return replace(self, models=models, select=select, folds=3, repeats=1, inner_folds=2, least_auc=0.5)
+        about = replace(self.about, limits=(SHORT_FORM, *self.about.limits))
+        return replace(
+            self, models=models, select=select, folds=3, repeats=1, inner_folds=2, least_auc=0.5, about=about
+        )
 
 
 def recipe_of(study: Study, outcome: str) -> Recipe:
+    if outcome not in study.outcomes:
+        raise Refused(f'{study.name} has no outcome "{outcome}" (it has {", ".join(study.outcomes)})')
     try:
         recipe = msgspec.convert(study.outcomes[outcome].recipe, Recipe)
         faults = list(_faults(study, recipe))

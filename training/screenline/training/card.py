@@ -1,0 +1,224 @@
+"""The model card: what a model is for, how well it does, and where it should not be trusted."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from screenline.models.manifest import Input
+from screenline.models.model import RISKS
+from screenline.studies.columns import spell
+from screenline.training import plots
+from screenline.training.effects import Effects
+from screenline.training.labelled import in_words
+from screenline.training.metrics import auc, intervals
+from screenline.training.page import Block, Notice, Table, Tiles, page
+from screenline.training.parts import MODELS, SELECTORS, TUNERS
+from screenline.training.recipe import CutOff
+from screenline.training.train import Run
+
+FEWEST_IN_SUBGROUP = 10
+FIGURES = {
+    "auc": ("AUC", "how often a case outranks someone who is not one"),
+    "sensitivity": ("Sensitivity", "the share of cases called high"),
+    "specificity": ("Specificity", "the share of the others not called high"),
+    "precision": ("Precision", "the share of those called high who are cases"),
+    "accuracy": ("Accuracy", "the share called rightly, high or not"),
+    "f1": ("F1", "the harmonic mean of sensitivity and precision"),
+    "calibration_slope": ("Calibration slope", "1 is ideal; under 1, the probabilities are too bold"),
+    "brier": ("Brier score", "the mean squared error of the probability"),
+}
+SYNTHETIC = (
+    "This model is synthetic. It was fitted on invented people, so its scores and every figure on this page "
+    "say nothing about anyone. It scores only under --demo."
+)
+LIMITS = [
+    "It screens and advises. It does not diagnose, and a low score never overrules a clinician's concern.",
+    "Its figures come from cross-validation on one file, which also chose the model. Expect less elsewhere: "
+    "check it on your own outcomes before you rely on it.",
+    "A contribution says how the model weighs an answer, not what causes the outcome.",
+]
+
+
+def card(run: Run) -> str:
+    effects, manifest = Effects(run), run.model.manifest
+    tiles = [
+        (FIGURES[name][0], f"{value:.2f}", f"95% interval {low:.2f} to {high:.2f}")
+        for name, (value, low, high) in run.figures.items()
+        if name in ("auc", "sensitivity", "specificity", "precision", "calibration_slope")
+    ]
+    notices = [SYNTHETIC] * (run.origin == "synthetic") + run.warnings
+    if manifest.holds_training_rows:
+        notices.append("The bundle holds training rows, which are patient data. Guard it as you do the file.")
+    label = run.study.outcomes[run.outcome].label or run.outcome.replace("_", " ")
+    return page(
+        "Model card",
+        f"{run.study.title or run.study.name}: {label}",
+        [run.study.description, *map(Notice, notices), Tiles(tiles)],
+        {
+            "Population and origin": _origin(run),
+            "Limits": [[*run.recipe.about.limits, *LIMITS]],
+            "How well it does": _performance(run),
+            "Risk levels": _levels(run),
+            "Subgroups": _subgroups(run, [*effects.importance][:3]),
+            "What it weighs": effects.blocks(),
+            "Its shapes": effects.shapes(),
+            "How it was chosen": _comparison(run),
+            "Inputs": [
+                Table(
+                    ("Input", "Field", "Trained on", "Rule"), [_input(run, read) for read in manifest.inputs]
+                )
+            ],
+        },
+    )
+
+
+def _origin(run: Run) -> list[Block]:
+    about, data, model = run.recipe.about, run.data, run.model
+    facts = {
+        "Origin": "trained on real records" if run.origin == "trained" else "synthetic",
+        "Population": about.population or "not stated",
+        "Credit": about.credit,
+        "Records": f"{len(data.x):,}, with {data.y.sum():,} cases ({data.y.mean():.0%}). "
+        f"Counting equal rows, and a person's rows, once: {len(set(data.groups)):,}.",
+        "Left out": in_words(data.left_out),
+        "Method": run.chosen.title,
+        "Settings": ", ".join(f"{name} = {value}" for name, value in run.settings.items()),
+        "Versions": f"model {model.version}, for {run.outcome} in {run.study.name} {run.study.version}",
+        "Libraries": ", ".join(f"{name} {version}" for name, version in model.manifest.libraries.items()),
+    }
+    return [Table((), [fact for fact in facts.items() if fact[1]])]
+
+
+def _performance(run: Run) -> list[Block]:
+    recipe, y, probability = run.recipe, run.data.y, run.held_out.probability
+    pooled = np.tile(y, len(probability)), probability.ravel()
+    return [
+        f"Every figure is for records that the model had not seen: {recipe.repeats} × {recipe.folds}-fold "
+        "cross-validation, with equal rows and a person's rows kept in one fold. Selection, tuning, calibration "
+        "and cut-offs were fitted anew inside each fold. Intervals come from resampling those groups of rows.",
+        Table(
+            ("Figure", "Value (95% interval)", "Meaning"),
+            [(FIGURES[name][0], figure, FIGURES[name][1]) for name, figure in run.figures.items()],
+        ),
+        plots.picture(
+            "Calibration, by tenths of the records. On the dotted line, a probability means what it says.",
+            lambda axes: plots.calibration(axes, *pooled),
+        ),
+        plots.picture(
+            "Net benefit. The model helps wherever its line is above both of the others.",
+            lambda axes: plots.benefit(axes, *pooled),
+        ),
+    ]
+
+
+def _levels(run: Run) -> list[Block]:
+    def aim(cut_off: CutOff) -> str:
+        return (
+            f"a sensitivity of {cut_off.sensitivity}"
+            if cut_off.sensitivity
+            else f"a specificity of {cut_off.specificity}"
+        )
+
+    manifest, level, risk = run.model.manifest, run.data.level, run.held_out.risk
+    observed = RISKS if run.data.case_from == 2 else ("not a case", "a case")
+    mid = "a second model gives at least mid a probability of" if manifest.mid else "the probability is"
+    return [
+        f"The risk is high, which asks for a review, from a probability of {manifest.high_from:.3f}, chosen for "
+        f"{aim(run.recipe.high)}. Below that, it is mid where {mid} {manifest.mid_from:.3f} or more, chosen for "
+        f"{aim(run.recipe.mid)}. Mid is shown but opens no work.",
+        Table(
+            ("Observed", "Records", *(f"Called {name}" for name in RISKS)),
+            [
+                (name, f"{rows.sum():,}", *(f"{np.mean(risk[:, rows] == called):.1%}" for called in range(3)))
+                for place, name in enumerate(observed)
+                if (rows := level == place).any()
+            ],
+        ),
+    ]
+
+
+def _subgroups(run: Run, weightiest: list[str]) -> list[Block]:
+    def line(name: str, rows: np.ndarray) -> tuple[object, ...]:
+        y, probability = run.data.y[rows], run.held_out.probability[:, rows]
+        if min(y.sum(), len(y) - y.sum()) < FEWEST_IN_SUBGROUP:
+            return (
+                name,
+                len(y) if len(y) >= FEWEST_IN_SUBGROUP else f"under {FEWEST_IN_SUBGROUP}",
+                "too few to judge",
+                *[None] * 4,
+            )
+        figures = run.held_out.figures(rows)
+        _, *ends = intervals(
+            lambda some: {"auc": np.mean([auc(y[some], line[some]) for line in probability])},
+            run.data.groups[rows],
+            run.recipe.seed,
+        )["auc"]
+        shares = (figures["sensitivity"], figures["specificity"], y.mean(), probability.mean())
+        return name, len(y), (figures["auc"], *ends), *(f"{share:.0%}" for share in shares)
+
+    lines = [
+        line(f"{run.study.label(name)}: {part}", np.flatnonzero(rows))
+        for name in run.recipe.subgroups or weightiest
+        for part, rows in _parts(run, name)
+        if rows.any()
+    ]
+    header = ("Subgroup", "Records", "AUC (95% interval)", "Sensitivity", "Specificity", "Cases", "Predicted")
+    return [Table(header, lines)]
+
+
+def _parts(run: Run, name: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Each choice, or up to three bands of a number."""
+    if name in run.data.aside:
+        values, choices = run.data.aside[name], run.study.variables[name].choices
+    else:
+        values, choices = run.data.only([name]).x[:, 0], run.data.only([name]).inputs[0].choices
+    yield from ((choice, values == place) for place, choice in enumerate(choices))
+    if not choices and not np.isnan(values).all():
+        low, high = np.nanquantile(values, (1 / 3, 2 / 3), method="lower")
+        yield f"up to {spell(low, 2)}", values <= low
+        yield f"over {spell(low, 2)}, up to {spell(high, 2)}", (values > low) & (values <= high)
+        yield f"over {spell(high, 2)}", values > high
+
+
+def _comparison(run: Run) -> list[Block]:
+    lines, curves, select = [], {}, run.recipe.select
+    for trial in run.trials:
+        candidate, title = trial.candidate, trial.title
+        tuning = (
+            f"{TUNERS[candidate.tuner].title}: {', '.join(candidate.search)}" if candidate.search else None
+        )
+        lines.append((title, trial.auc, trial.error, tuning, run.verdict(trial)))
+        curves[title] = run.data.y, trial.margins
+    selected = (
+        f" Before each fit, {SELECTORS[select.method].title} narrowed the {len(run.data.inputs)} inputs."
+        if select
+        else ""
+    )
+    return [
+        "Of the models that meet the study's constraints and hold no training rows, the simplest whose AUC is "
+        f"within one standard error of the best is chosen. Here an AUC is the mean over the folds.{selected}",
+        Table(
+            ("Model", "AUC", "Standard error", "Tuned by", ""),
+            lines,
+            [trial is run.chosen for trial in run.trials].index(True),
+        ),
+        plots.picture(
+            "ROC curves, with the AUC of the first repeat's folds taken together.",
+            lambda axes: plots.roc(axes, curves),
+        ),
+    ]
+
+
+def _input(run: Run, read: Input) -> tuple[str, ...]:
+    seen = (
+        f"{' to '.join(map(spell, read.trained_on))} {read.unit}"
+        if read.trained_on
+        else ", ".join(read.choices)
+    )
+    rules = [
+        {1: "a rise never lowers the risk", -1: "a rise never raises the risk"}.get(
+            run.data.directions.get(read.name, 0) * MODELS[run.chosen.candidate.method].monotone
+        ),
+        "may be blank" * read.accepts_blank,
+    ]
+    return run.study.label(read.name), read.name, seen, "; ".join(filter(None, rules))
