@@ -22,10 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for module in pkgutil.iter_modules(cli.__path__):
-    if module.name != "main" and (
-        commands := getattr(import_module(f"screenline.cli.{module.name}"), "app", None)
-    ):
-        app.add_typer(commands)
+    if module.name != "main" and not module.name.startswith("_"):
+        app.add_typer(import_module(f"screenline.cli.{module.name}").app)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from screenline.errors import NotFound, Refused
 from screenline.formats.mapping import parse_mapping
+from screenline.formats.planner import mapping_faults
 from screenline.store import audit, locks
 from screenline.store.registry import Registry
 from screenline.store.tables import mappings
@@ -32,7 +33,8 @@ class MappingFile:
 
 def save(registry: Registry, caller: Caller, study: str, file: MappingFile) -> int:
     """Make this text what the mapping's name selects, and return its version."""
-    registry.serving(study)
+    if faults := mapping_faults(registry.serving(study).study, parse_mapping(file.text, file.name)):
+        raise Refused(f"the mapping does not fit {study}: {'; '.join(faults)}")
     with registry.db.write(locks.intake(caller.district)) as connection:
         version = keep(connection, caller.district, study, file, listed=True)
         audit.record(

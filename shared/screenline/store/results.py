@@ -28,8 +28,12 @@ LATEST = ~sa.exists().where(
 _OF_RECORDS = sa.select(results.c.record, *records.c[KEYS], *results.c[tuple(RESULT.names)]).where(
     Among(results.c.record, "ids"), records.c.id == results.c.record, LATEST
 )
+# A fix is dated just after the source's own edit: it outlasts the next export, but not the next edit there.
+_FIXED_AT = (sa.func.nullif(records.c.edited_at, records.c.arrived_at, type_=sa.Double) + 1).label(
+    "edited_at"
+)
 _WITH_PROBLEMS = sa.select(
-    results.c.record, *records.c[(*KEY, "subject_id", "answers")], results.c.problem
+    results.c.record, *records.c[(*KEY, "subject_id", "answers")], _FIXED_AT, results.c.problem
 ).where(
     Among(results.c.record, "ids"),
     records.c.id == results.c.record,
@@ -96,7 +100,12 @@ def problems_of_upload(registry: Registry, upload: sa.Row) -> Iterator[pa.Record
             rows = bulk.fetch(connection, _WITH_PROBLEMS, ids=ids)
         found = pc.index_in(pa.array(ids), rows["record"])
         rows = rows.take(found.drop_null()).append_column("row", pa.array(file_rows).filter(found.is_valid()))
-        yield with_answers(rows.drop_columns(["record"]), names)
+        fixed_at = (
+            pc.multiply(rows["edited_at"], 1e6).cast(pa.int64(), safe=False).cast(pa.timestamp("us", "UTC"))
+        )
+        yield with_answers(
+            rows.drop_columns(["record", "edited_at"]).append_column("edited_at", fixed_at), names
+        )
 
 
 def _members(
