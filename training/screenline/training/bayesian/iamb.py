@@ -38,7 +38,7 @@ def learn_graph(data: Observations, alpha: float = ALPHA) -> np.ndarray:
 
     def evidence(a: int, b: int, *collider: int) -> Iterator[float]:
         """That `a` and `b` are dependent, given each subset of the smaller of their blankets."""
-        pool = sorted(min((blankets[end] - {a, b, *collider} for end in (a, b)), key=len))
+        pool = min((sorted(blankets[end] - {a, b, *collider}) for end in (a, b)), key=len)
         for count in range(len(pool) + 1):
             yield from (_z(data, a, b, subset + collider) for subset in combinations(pool, count))
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.model_selection import RepeatedStratifiedKFold
 
@@ -13,6 +12,8 @@ from screenline.models.manifest import Input
 from screenline.training.bayesian.iamb import ALPHA, edge_confidence
 from screenline.training.bayesian.independence import Observations
 from screenline.training.bayesian.star import Star
+from screenline.training.labelled import Labelled
+from screenline.training.metrics import auc
 
 MOST_STATES = 5
 """A number with more values than this is cut into quartiles."""
@@ -44,14 +45,12 @@ class NestedNetworks(ClassifierMixin, BaseEstimator):
         self.folds, self.repeats, self.prior, self.seed = folds, repeats, prior, seed
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> "NestedNetworks":
-        self.classes_, y = np.unique(y, return_inverse=True)
-        if len(self.classes_) != 2:
-            raise Refused("a Bayesian network needs an outcome of two levels")
+        self.classes_ = np.array([0, 1])
         self.levels_ = [_levels(read, values) for read, values in zip(self.inputs, x.T, strict=True)]
         self.edges_ = self._edges(self.codes(x), y)
         if not self.edges_:
             raise Refused("IAMB linked no answer to the outcome in any bootstrap sample")
-        aucs = [[_auc(y[held], chance[held]) for chance in chances] for _, held, chances in self.trials(x, y)]
+        aucs = [[auc(y[held], chance[held]) for chance in chances] for _, held, chances in self.trials(x, y)]
         self.chosen_ = int(np.mean(aucs, axis=0).argmax()) + 1
         self.star_ = self._star(self.codes(x), y, self.chosen_)
         return self
@@ -61,7 +60,7 @@ class NestedNetworks(ClassifierMixin, BaseEstimator):
         return np.column_stack([1 - chance, chance])
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.classes_[self.predict_proba(x).argmax(axis=1)]
+        return self.predict_proba(x).argmax(axis=1)
 
     def trials(
         self, x: np.ndarray, y: np.ndarray
@@ -78,12 +77,14 @@ class NestedNetworks(ClassifierMixin, BaseEstimator):
         found = [np.searchsorted(levels[1:], x[:, at], "right") for at, levels in enumerate(self.levels_)]
         return np.where(np.isnan(x), -1, np.column_stack(found))
 
-    def get_support(self) -> np.ndarray:
-        """Which inputs the chosen network reads."""
-        return np.isin(range(len(self.inputs)), [edge.column for edge in self.edges_[: self.chosen_]])
+    @property
+    def reads_(self) -> list[str]:
+        chosen = sorted(edge.column for edge in self.edges_[: self.chosen_])
+        return [self.inputs[column].name for column in chosen]
 
-    def to_pgmpy(self) -> Any:
-        return self.star_.to_pgmpy([read.name for read in self.inputs], self.levels_, "Outcome")
+    @property
+    def model_(self) -> Any:
+        return self.star_.to_pgmpy([read.name for read in self.inputs], self.levels_)
 
     def _edges(self, codes: np.ndarray, y: np.ndarray) -> list[Edge]:
         data = Observations.of(np.column_stack([codes, y]))
@@ -113,7 +114,11 @@ def _levels(read: Input, values: np.ndarray) -> list[float]:
     return levels.tolist() or [0]
 
 
-def _auc(y: np.ndarray, score: np.ndarray) -> float:
-    """By ranks: scikit-learn's checks of its input would cost more than the thousand fits that this judges."""
-    cases = y.sum()
-    return (rankdata(score)[y == 1].mean() - (cases + 1) / 2) / (len(y) - cases)
+def network(data: Labelled, seed: int, **settings: Any) -> NestedNetworks:
+    return NestedNetworks(data.inputs, seed=seed, **settings).fit(data.x, data.y)
+
+
+def select(data: Labelled, seed: int, **settings: Any) -> list[str]:
+    """The chosen network's inputs, for another model to use."""
+    fitted = network(data, seed, **settings)
+    return [data.names[edge.column] for edge in fitted.edges_[: fitted.chosen_]]

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+OUTCOME = "Outcome"
+"""Its node. No field's name has a capital."""
+
 
 @dataclass(frozen=True)
 class Star:
@@ -54,17 +57,17 @@ class Star:
             odds *= np.append(having / without, 1)[codes[:, column]]
         return odds / (1 + odds)
 
-    def to_pgmpy(self, names: Sequence[str], levels: Sequence[Sequence[float]], outcome: str) -> Any:
+    def to_pgmpy(self, names: Sequence[str], levels: Sequence[Sequence[float]]) -> Any:
         """`names` and `levels` give each column's node and its states."""
         from pgmpy.factors.discrete import TabularCPD
         from pgmpy.models import DiscreteBayesianNetwork
 
-        states = {name: list(values) for name, values in zip(names, levels, strict=True)} | {outcome: [0, 1]}
+        states = {name: list(values) for name, values in zip(names, levels, strict=True)} | {OUTCOME: [0, 1]}
         parents = [names[column] for column in self.parents]
         tables = [
             *((names[column], [], frequency) for column, frequency in self.parents.items()),
-            (outcome, parents, np.array([1 - self.chance, self.chance])),
-            *((names[column], [outcome], table.T) for column, table in self.children.items()),
+            (OUTCOME, parents, np.array([1 - self.chance, self.chance])),
+            *((names[column], [OUTCOME], table.T) for column, table in self.children.items()),
         ]
         network = DiscreteBayesianNetwork([(source, node) for node, given, _ in tables for source in given])
         for node, given, table in tables:
