@@ -1,0 +1,1 @@
+"""The stack without Docker: what docker-compose.yml describes, as processes of this machine."""

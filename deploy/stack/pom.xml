@@ -1,0 +1,19 @@
+<!-- Kafka's server, and a logger for it. The version is that of the image in docker-compose.yml. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>screenline</groupId>
+  <artifactId>kafka</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>

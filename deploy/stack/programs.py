@@ -1,0 +1,92 @@
+"""Installs the servers' programs into `.stack/`, each on first use, at the versions of the Compose file's images."""
+
+import asyncio
+import fcntl
+import os
+import ssl
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import rattler
+import yaml
+
+ROOT = Path(__file__).parents[2]
+PROGRAMS = ROOT / ".stack" / "programs"
+COMPOSE = ROOT / "docker-compose.yml"
+SERVICES = yaml.safe_load(COMPOSE.read_text())["services"]
+
+
+def _version(service: str) -> str:
+    return SERVICES[service]["image"].partition(":")[2].removeprefix("v")
+
+
+PACKAGES = {
+    "postgresql": [f"postgresql={_version('postgres')}"],
+    "redis-server": [f"redis-server={_version('redis')}"],
+    "prometheus": [f"prometheus={_version('prometheus')}"],
+    "java": ["openjdk=21.0.10", "maven=3.9.16", "openssl>=3.2"],
+    "docker-compose": ["docker-compose=5.5.1"],
+}
+
+
+def programs(name: str) -> Path:
+    """The folder that holds the programs of one of `PACKAGES`."""
+
+    async def install(prefix: Path) -> None:
+        machine = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], PACKAGES[name], virtual_packages=machine)
+        await rattler.install(records, prefix, show_progress=False)
+
+    return _once(PACKAGES[name][0].replace("=", "-"), lambda prefix: asyncio.run(install(prefix))) / "bin"
+
+
+def kafka_jars() -> Path:
+    tools = programs("java")
+
+    def install(folder: Path) -> None:
+        options = [f"-Dmaven.repo.local={folder / 'maven'}"]
+        if authorities := ssl.get_default_verify_paths().cafile:
+            # Java's own list lacks an authority that this machine was given, such as a proxy's.
+            store = folder / "authorities.p12"
+            export = [
+                "pkcs12",
+                "-export",
+                "-nokeys",
+                "-jdktrust",
+                "anyExtendedKeyUsage",
+                "-passout",
+                "pass:public",
+            ]
+            subprocess.run([tools / "openssl", *export, "-in", authorities, "-out", store], check=True)
+            options += [f"-Djavax.net.ssl.trustStore={store}", "-Djavax.net.ssl.trustStorePassword=public"]
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+        options += [f"-Dkafka.version={_version('kafka')}", f"-DoutputDirectory={folder / 'libs'}"]
+        subprocess.run(
+            [
+                tools / "mvn",
+                "--quiet",
+                "--batch-mode",
+                "--file",
+                Path(__file__).with_name("pom.xml"),
+                goal,
+                *options,
+            ],
+            env=os.environ | {"JAVA_HOME": str(tools.parent / "lib" / "jvm")},
+            check=True,
+        )
+
+    return _once(f"kafka-{_version('kafka')}", install) / "libs"
+
+
+def _once(name: str, install: Callable[[Path], object]) -> Path:
+    folder = PROGRAMS / name
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "installed").exists():
+            print(f"Installing {name} into {PROGRAMS}", file=sys.stderr)
+            install(folder)
+            (folder / "installed").touch()
+    return folder

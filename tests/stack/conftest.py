@@ -1,0 +1,33 @@
+import pytest
+
+from deploy.stack.processes import SERVICES, temporary
+from tests.stack.system import Services, new_database
+
+OVERDUE = 5
+
+
+@pytest.fixture(scope="package")
+def stack():
+    """Shared by all tests here. Nothing runs until a test starts it."""
+    with temporary(overdue_seconds=OVERDUE) as stack:
+        yield stack
+
+
+@pytest.fixture
+def database(stack):
+    stack.start("postgres")
+    return new_database(stack)
+
+
+@pytest.fixture(scope="package")
+def _services(stack):
+    return Services(stack)
+
+
+@pytest.fixture
+def system(stack, _services):
+    """All but Prometheus, with whatever an earlier test stopped running again, and no further copies."""
+    stack.start("postgres", "redis", "kafka")
+    stack.start(*SERVICES)
+    yield _services
+    stack.stop(*(part for part in stack.processes if "-" in part))
