@@ -90,7 +90,7 @@ class Steps:
 
     def flags(self, **filters):
         with self.db.read() as connection:
-            return worklist.open_flags(connection, self.district, **filters)[0]
+            return worklist.open_flags(connection, worklist.Wanted(self.district, **filters), None, 100)[0]
 
     def rows(self, table, **filters):
         with self.db.read() as connection:

@@ -77,16 +77,8 @@ def open_flags(
     """The district's open flags, worst first. `level=unknown` lists the records that have no score."""
     db = context_of(request).db
     with db.read() as connection:
-        flags, following = worklist.open_flags(
-            connection,
-            caller.district,
-            study=study,
-            level=level,
-            since=since,
-            until=until,
-            cursor=cursor,
-            limit=limit,
-        )
+        wanted = worklist.Wanted(caller.district, study, level, since, until)
+        flags, following = worklist.open_flags(connection, wanted, cursor, limit)
     with db.write(durable=False) as connection:
         audit.record(connection, caller.district, caller.actor, "flags listed", f"{len(flags)} flags")
     return {"flags": flags, "next": following}

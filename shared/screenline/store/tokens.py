@@ -5,10 +5,11 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
-from screenline.errors import Refused
+from screenline.errors import NotFound, Refused
 from screenline.store import audit
 from screenline.store.tables import tokens
 
@@ -54,6 +55,30 @@ def create(
     )
     audit.record(connection, district, by, "token created", f"token {added.scalar_one()}, {role}")
     return token
+
+
+def revoke(connection: sa.Connection, token: int, district: str | None, by: str = audit.OPERATOR) -> None:
+    """End a token, and with it its sessions. Only the operator may leave the district open. Safe to repeat."""
+    row = connection.execute(sa.select(tokens).filter_by(id=token)).first() if 0 < token < 2**63 else None
+    if row is None or district not in (None, row.district):
+        raise NotFound(f"there is no token {token}")
+    if row.revoked_at is None:
+        connection.execute(tokens.update().filter_by(id=token), {"revoked_at": time.time()})
+        audit.record(connection, row.district, by, "token revoked", f"token {token}, {row.role}")
+
+
+def listing(connection: sa.Connection, district: str | None) -> list[dict[str, Any]]:
+    """Newest first, of one district or of all."""
+    state = sa.case(
+        (tokens.c.revoked_at.is_not(None), "revoked"),
+        (tokens.c.expires_at <= time.time(), "expired"),
+        else_="valid",
+    )
+    query = sa.select(
+        *tokens.c["id", "district", "role", "name", "created_at", "expires_at"], state.label("state")
+    )
+    chosen = query.where(tokens.c.district == district) if district else query
+    return [row._asdict() for row in connection.execute(chosen.order_by(tokens.c.id.desc()))]
 
 
 VALID = sa.select(tokens.c.id, tokens.c.district, tokens.c.role, tokens.c.name).where(

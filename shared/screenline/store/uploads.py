@@ -54,6 +54,11 @@ def owned(connection: sa.Connection, district: str, upload: str) -> sa.Row:
     return row
 
 
+def latest(connection: sa.Connection, district: str, limit: int) -> list[sa.Row]:
+    query = sa.select(uploads).filter_by(district=district).order_by(uploads.c.arrived_at.desc())
+    return list(connection.execute(query.limit(limit)))
+
+
 def accept(connection: sa.Connection, upload: str) -> sa.Row:
     """Note that every batch has been handed over."""
     return connection.execute(_CHANGE, {"upload": upload, "accepted": True}).one()
