@@ -47,6 +47,8 @@ class BatchScored(Message, frozen=True, kw_only=True):
 
     district: str
     batches: tuple[int, ...]
+    stamps: tuple[int, ...]
+    """Random, one for each batch. A restored database gives out the same ids again, to other people's records."""
     release: int
     failure: str | None = None
     """Why no model could score them, so that only the rules were applied."""

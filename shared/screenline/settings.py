@@ -2,9 +2,10 @@
 
 from datetime import time
 from pathlib import Path
+from typing import Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, FilePath, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from screenline.errors import Refused
@@ -22,6 +23,25 @@ class Settings(BaseSettings):
     overdue_seconds: PositiveFloat = Field(60, description="When a batch that is not done is queued again.")
     max_upload_bytes: PositiveInt = Field(2**30, description="The largest request that is taken.")
     requests_per_minute: PositiveInt = Field(30_000, description="For each token, on each copy of a service.")
+
+    redis_url: SecretStr | None = Field(None, description="The stack's `redis://` or `rediss://` address.")
+    kafka_servers: str | None = Field(None, description="The stack's brokers, as `HOST:PORT,HOST:PORT`.")
+    kafka_security: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="Whether Kafka is reached with TLS (`SSL`), a password (`SASL`), or both."
+    )
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+        "PLAIN", description="For SASL."
+    )
+    kafka_username: str | None = Field(None, description="For SASL.")
+    kafka_password: SecretStr | None = Field(None, description="For SASL.")
+    kafka_ca_file: FilePath | None = Field(
+        None, description="The authority to trust, in place of the system's."
+    )
+    kafka_certificate_file: FilePath | None = Field(
+        None, description="A client's certificate and key, as PEM."
+    )
+    kafka_retention_hours: PositiveInt = Field(72, description="How long the topics keep health data.")
+    kafka_copies: PositiveInt = Field(2, description="A new topic's partitions in each of its three lanes.")
 
     @property
     def database(self) -> str:

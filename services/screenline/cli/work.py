@@ -39,10 +39,12 @@ def rescore(
 @group.command()
 def failed() -> None:
     """List the failed batches and the messages that could not be read, with their causes."""
-    from screenline.store import batches
+    from screenline.store import batches, dead_letters
 
-    with open_context().db.read() as connection:
-        rows, letters = batches.failed(connection), batches.dead_letters(connection)
+    db = open_context().db
+    with db.read() as connection:
+        rows = batches.failed(connection)
+    letters = dead_letters.listing(db)
     if rows:
         print_table(("batch", "study", "district", "upload", "rescoring", "cause"), rows)
     if letters:
@@ -57,9 +59,31 @@ def failed() -> None:
 
 @group.command()
 def retry(
-    ids: Annotated[list[int] | None, typer.Argument(help="Without any, all failed batches.")] = None,
+    ids: Annotated[list[int] | None, typer.Argument(help="Without any, all that was set aside.")] = None,
 ) -> None:
-    """Put failed batches back in the queue."""
-    from screenline.store import batches
+    """Put failed batches back in the queue, and messages that were set aside back on their topics."""
+    from screenline.store import batches, dead_letters
 
-    typer.echo(f"Batches to be tried again: {batches.retry(open_context().db, ids or ())}")
+    context = open_context()
+    typer.echo(f"Batches to be tried again: {batches.retry(context.db, ids or ())}")
+    if not ids and (letters := dead_letters.listing(context.db)):
+        from screenline.broker.client import Broker
+        from screenline.broker.topics import Place
+
+        broker, sent = Broker(context.settings), 0
+        for letter in letters:
+            if broker.send_again(Place(letter.topic, letter.partition, letter.offset)):
+                dead_letters.remove(context.db, letter)
+                sent += 1
+        typer.echo(f"Messages to be read again: {sent}; no longer in Kafka: {len(letters) - sent}")
+
+
+@group.command()
+def forget() -> None:
+    """Strike the messages that were set aside off the list. Failed batches stay on it."""
+    from screenline.store import dead_letters
+
+    db = open_context().db
+    for letter in (letters := dead_letters.listing(db)):
+        dead_letters.remove(db, letter)
+    typer.echo(f"Messages forgotten: {len(letters)}")

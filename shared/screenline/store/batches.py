@@ -23,7 +23,7 @@ _CHANGE = batches.update().where(Among(batches.c.id, "ids"), batches.c.state == 
 _START = (
     _CHANGE.where(batches.c.leased_until <= sa.bindparam("now"))
     .values(attempts=batches.c.attempts + 1)
-    .returning(*batches.c["id", "study", "district", "upload", "rescoring", "attempts", "cause"])
+    .returning(*batches.c["id", "study", "district", "upload", "rescoring", "attempts", "cause", "stamp"])
 )
 _MEMBERS = sa.select(*members.c["batch", "records"]).where(Among(members.c.batch, "ids"))
 _TAKE_DUE = batches.update().where(WAITING, batches.c.due_at <= sa.bindparam("now"))
@@ -41,6 +41,13 @@ def excuse(db: Database, ids: Sequence[int]) -> None:
     """The worker did its part, or a server was away, so no attempt so far counts against these batches."""
     with db.write(durable=False) as connection:
         connection.execute(_CHANGE, {"ids": ids, "attempts": 0})
+
+
+def postpone(db: Database, ids: Sequence[int], seconds: float) -> None:
+    """Their results are on their way, so scoring them again any sooner would only add to a backlog."""
+    later = time.time() + seconds
+    with db.write(durable=False) as connection:
+        connection.execute(_CHANGE, {"ids": ids, "leased_until": later, "due_at": later})
 
 
 def try_again(db: Database, ids: Sequence[int], cause: str) -> None:
@@ -82,10 +89,6 @@ def records_of(connection: sa.Connection, ids: Sequence[int]) -> dict[int, np.nd
 def failed(connection: sa.Connection) -> list[sa.Row]:
     query = sa.select(*batches.c["id", "study", "district", "upload", "rescoring", "cause"])
     return list(connection.execute(query.where(NOT_DONE, batches.c.state == "failed").order_by(batches.c.id)))
-
-
-def dead_letters(connection: sa.Connection) -> list[sa.Row]:
-    return list(connection.execute(sa.select(tables.dead_letters).order_by(tables.dead_letters.c.at)))
 
 
 def retry(db: Database, ids: Sequence[int] = ()) -> int:

@@ -1,5 +1,6 @@
 """The schema. Times are seconds since 1970, UTC. A change here needs a migration."""
 
+from secrets import randbits
 from typing import Any
 
 import sqlalchemy as sa
@@ -117,6 +118,7 @@ uploads = Table(
     required("arrived_at", Double),
     required("sent_at", Double),
     required("accepted", Boolean),
+    Column("cause", Text),
     Column("finished_at", Double),
     Index("uploads_by_district", "district", "arrived_at"),
     partial("uploads_unfinished", "study", where="finished_at IS NULL"),
@@ -148,6 +150,7 @@ batches = Table(
     required("attempts", Integer, default=0),
     Column("due_at", Double),
     required("leased_until", Double, default=0),
+    required("stamp", BigInteger, default=lambda: randbits(63)),
     required("counts", sa.JSON, default={}),
     Column("cause", Text),
     Index("batches_by_upload", "upload", "number", unique=True),

@@ -32,7 +32,7 @@ def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row:
     """Store a new upload, after every earlier one of its district. One sent before keeps its place."""
     now = time.time()
     if known := find(connection, upload["id"]):
-        return connection.execute(_CHANGE, {"upload": known.id, "sent_at": now}).one()
+        return connection.execute(_CHANGE, {"upload": known.id, "sent_at": now, "cause": None}).one()
     # Copies of intake have different clocks, and a clock can be set back.
     last = connection.scalar(_LAST_ARRIVAL, {"district": upload["district"]}) or 0
     times = {
@@ -64,6 +64,12 @@ def accept(connection: sa.Connection, upload: str) -> sa.Row:
     return connection.execute(_CHANGE, {"upload": upload, "accepted": True}).one()
 
 
+def lose_part(connection: sa.Connection, upload: str, cause: str) -> None:
+    """Note that one of its batches could not be stored, until the file is sent again."""
+    if find(connection, upload):
+        connection.execute(_CHANGE, {"upload": upload, "cause": cause})
+
+
 def finish(connection: sa.Connection, ids: list[str]) -> None:
     """Mark as finished those of these uploads whose batches have all ended."""
     connection.execute(_FINISH, {"uploads": ids, "finished_at": time.time()})
@@ -87,6 +93,8 @@ def progress(connection: sa.Connection, upload: sa.Row) -> dict[str, Any]:
     state, cause = "running", next((batch.cause for batch in stored if batch.state == "failed"), None)
     if sum(batch.state != "waiting" for batch in stored) == upload.batches:
         state = "failed" if cause else "done"
+    elif upload.cause:
+        state, cause = "failed", f"a part could not be stored ({upload.cause}): send the file again"
     elif not upload.accepted and time.time() > upload.sent_at + ABANDONED_AFTER:
         state, cause = "failed", "the upload was cut off before it was accepted: send the file again"
     return {

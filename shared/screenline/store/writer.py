@@ -22,6 +22,7 @@ _WAITING = (
     sa.select(*tables.batches.c["id", "upload", "counts"], tables.uploads.c.arrived_at)
     .outerjoin(tables.uploads, tables.uploads.c.id == tables.batches.c.upload)
     .where(Among(tables.batches.c.id, "ids"), tables.batches.c.state == "waiting")
+    .where(Among(tables.batches.c.stamp, "stamps"))
 )
 _END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
 _REVISIONS = sa.select(*records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
@@ -34,7 +35,7 @@ _REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.rele
 def write_results(db: Database, message: BatchScored, worklist_days: int) -> list[sa.Row]:
     """Returns the batches that this ended: none for a message that was written before. Safe to repeat."""
     with db.write(locks.results(message.district)) as connection:
-        waiting = connection.execute(_WAITING, {"ids": message.batches}).all()
+        waiting = connection.execute(_WAITING, {"ids": message.batches, "stamps": message.stamps}).all()
         if not waiting:
             return []
         members = batches.records_of(connection, [batch.id for batch in waiting])

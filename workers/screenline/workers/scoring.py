@@ -66,6 +66,7 @@ def _score(registry: Registry, group: list[sa.Row], failure: str | None) -> Batc
         study=first.study,
         district=first.district,
         batches=ids,
+        stamps=tuple(batch.stamp for batch in group),
         release=release.id,
         rows=rows,
         failure=failure,

@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("leased_until", sa.Double(), nullable=False),
+        sa.Column("stamp", sa.BigInteger(), nullable=False),
         sa.Column("counts", sa.JSON(), nullable=False),
         sa.Column("cause", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
@@ -258,6 +259,7 @@ def upgrade() -> None:
         sa.Column("arrived_at", sa.Double(), nullable=False),
         sa.Column("sent_at", sa.Double(), nullable=False),
         sa.Column("accepted", sa.Boolean(), nullable=False),
+        sa.Column("cause", sa.Text(), nullable=True),
         sa.Column("finished_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )

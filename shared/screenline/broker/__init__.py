@@ -1,0 +1,1 @@
+"""Kafka: the hand-over between the stack's services. Its client's errors stop here."""

@@ -1,0 +1,29 @@
+"""The dispatcher: stores each submitted batch, then queues its id."""
+
+import logging
+
+from screenline.bootstrap import Context
+from screenline.broker.client import Broker
+from screenline.broker.consumer import Consumer, Letter
+from screenline.broker.topics import SUBMISSIONS
+from screenline.messages import BatchSubmitted
+from screenline.store import records, uploads
+from screenline.workers.queues import Queues
+
+log = logging.getLogger(__name__)
+
+
+def dispatcher(context: Context) -> Consumer:
+    queues = Queues(context.settings)
+
+    def dispatch(letter: Letter) -> None:
+        message = BatchSubmitted.decode(letter.value)
+        if batch := records.store_batch(context.db, message, context.settings.overdue_seconds):
+            queues.add(message.study, batch, letter.place.lane)
+            log.info("batch stored", extra={"upload": message.upload, "batch": batch, "study": message.study})
+
+    def fail_its_upload(letter: Letter, why: str) -> None:
+        with context.db.write() as connection:
+            uploads.lose_part(connection, letter.key, why)
+
+    return Consumer(context, Broker(context.settings), SUBMISSIONS, dispatch, fail_its_upload)
