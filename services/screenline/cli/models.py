@@ -1,12 +1,16 @@
 """`screenline models`."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from screenline.cli._context import moment, open_context, print_table
 from screenline.errors import Refused
+
+if TYPE_CHECKING:
+    import numpy as np
 
 app = typer.Typer()
 group = typer.Typer(help="Manage the versions of models in the database.", no_args_is_help=True)
@@ -50,6 +54,43 @@ def add(bundle: Annotated[Path, typer.Argument(help="A bundle, or a folder that 
         registry.add_model(model)
         typer.echo(model.version)
         typer.echo(f"To serve it: screenline models promote {model.manifest.study} {model.version}", err=True)
+
+
+@group.command()
+def shadow(
+    study: str,
+    version: str,
+    stop: Annotated[bool, typer.Option("--stop", help="End the comparison.")] = False,
+) -> None:
+    """Compare a version with the serving model on all stored records, and from now on. It touches no flag."""
+    from rich.console import Console
+
+    from screenline.results.watch.performance import known_outcomes
+    from screenline.results.watch.shadow import Rivals
+    from screenline.store import rescoring
+
+    registry = open_context().registry
+    registry.shadow(study, version, on=not stop)
+    if stop:
+        list_models(study)
+        return
+    rivals = Rivals(registry, registry.serving(study), version)
+    with Console(stderr=True).status("Comparing") as status:
+
+        def stretches() -> Iterator["np.ndarray"]:
+            done = 0
+            for ids in rescoring.pending(registry, study, everything=True):
+                yield ids
+                status.update(f"Comparing: {(done := done + len(ids)):,} records")
+
+        found = rivals.compare(
+            stretches(), known_outcomes(registry, None, rivals.release.study, rivals.outcome)
+        )
+    if found.failure:
+        registry.shadow(study, version, on=False)
+        raise Refused(f"model {version} could not score, so it is not shadowing: {found.failure}")
+    typer.echo(found.described())
+    typer.echo("It goes on at /models and in the metrics. To end it, add --stop to this command.", err=True)
 
 
 @group.command()

@@ -40,7 +40,7 @@ class Intake:
     def accept(self, district: str, study: str, sent: Sent, mapping: MappingFile | None) -> dict[str, Any]:
         """Take an upload, and return its progress. Sending it again completes it, and stores nothing twice."""
         db, definition = self.context.db, self.context.registry.serving(study).study
-        file_hash = db.digest("file", district, sent.digest).hex()[:16]
+        file_hash = sent.file_hash(db, district)
         with _read(definition, sent, mapping) as reading:
             upload = self._register(district, definition, file_hash, mapping, reading)
             with db.read() as connection:

@@ -24,7 +24,7 @@ def release_to(context: Context, caller: Caller, upload: sa.Row, event: str) -> 
 
 def results_file(context: Context, caller: Caller, upload: sa.Row, format: str) -> StreamingResponse:
     release_to(context, caller, upload, "results exported")
-    return _file(
+    return attachment(
         encode(results.of_upload(context.registry, upload), format), f"results-{upload.id[:8]}", format
     )
 
@@ -33,10 +33,10 @@ def problems_file(context: Context, caller: Caller, upload: sa.Row) -> Streaming
     release_to(context, caller, upload, "problem rows exported")
     study = context.registry.serving(upload.study).study
     rows = results.problems_of_upload(context.registry, upload)
-    return _file(encode_problems(study, rows), f"problems-{upload.id[:8]}", "csv")
+    return attachment(encode_problems(study, rows), f"problems-{upload.id[:8]}", "csv")
 
 
-def _file(chunks: Iterator[bytes], name: str, format: str) -> StreamingResponse:
+def attachment(chunks: Iterator[bytes], name: str, format: str) -> StreamingResponse:
     disposition = f'attachment; filename="{name}{FORMATS[format].extensions[0]}"'
     return StreamingResponse(
         chunks, headers={"Content-Disposition": disposition}, media_type=FORMATS[format].media_type

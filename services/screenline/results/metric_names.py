@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 OWNER = ("district", "study")
 MODEL = (*OWNER, "outcome", "version")
+ESTIMATE = (*MODEL, "bound")
+"""`bound` is `value`, or the `low` or `high` end of its 95% interval."""
 
 
 class Metric(Enum):
@@ -35,6 +37,26 @@ class Metric(Enum):
         ("study", "outcome", "version", "origin", "role"),
         "1 for each model whose role is `serving` or `shadow`.",
     )
+    MODEL_CARD_AUC = (
+        "gauge",
+        ("study", "outcome", "version"),
+        "Its cross-validated AUC, if it was trained on real data.",
+    )
+
+    DRIFT_PSI = "gauge", (*MODEL, "input"), "Population stability index of an input, or of `(score)`."
+    DRIFT_THRESHOLD_PSI = "gauge", (*MODEL, "input"), "The index above which it has drifted."
+    LIVE_OUTCOMES = "gauge", MODEL, "Scored records with an outcome, which the live figures are of."
+    LIVE_AUC = "gauge", ESTIMATE, "AUC on those outcomes."
+    LIVE_SENSITIVITY = "gauge", ESTIMATE, "Share of the cases that the model called high risk."
+    LIVE_SPECIFICITY = "gauge", ESTIMATE, "Share of the others that it did not."
+    LIVE_OBSERVED_TO_EXPECTED_RATIO = "gauge", ESTIMATE, "Cases for each one that it foretold."
+    LIVE_CALIBRATION_SLOPE = "gauge", ESTIMATE, "Slope of the outcome's log-odds on the model's."
+    SHADOW_RECORDS = "gauge", MODEL, "Recent records that a shadow model is compared on."
+    SHADOW_CHANGES = "gauge", (*MODEL, "change"), "Those whose flag or score it would add or take away."
+    SHADOW_AGREEMENT_RATIO = "gauge", ESTIMATE, "Share of them with the serving model's risk level."
+    SHADOW_AUC_GAIN = "gauge", ESTIMATE, "Its AUC less the serving model's."
+    SHADOW_FAILING = "gauge", MODEL, "1 if it could not score."
+    LAST_WATCH_TIMESTAMP_SECONDS = "gauge", (), "When this copy last brought all model figures up to date."
 
     def __init__(self, kind: str, labels: tuple[str, ...], meaning: str) -> None:
         self.kind, self.labels, self.meaning = kind, labels, meaning

@@ -14,6 +14,8 @@ from screenline.bootstrap import Context
 from screenline.errors import Refused
 from screenline.results import operations
 from screenline.results.metric_names import Buckets, Metric, Sample
+from screenline.results.watch import samples as watched
+from screenline.results.watch.reports import Watcher
 
 PATIENCE = 4.0
 """Seconds that a scrape waits for its sources. Prometheus gives up after 10."""
@@ -28,8 +30,15 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def monitoring(context: Context, host: str, port: int, lag: Lag | None = None) -> Iterator[None]:
-    """Serve `/metrics` while this is entered."""
-    sources: dict[str, Source] = {"database": lambda: operations.samples(context.registry)}
+    """Serve `/metrics`, and keep the figures about models fresh, while this is entered."""
+    watcher = Watcher(context.registry)
+
+    def from_database() -> Iterator[Sample]:
+        yield from operations.samples(context.registry)
+        yield from watched.samples(context.registry)
+        yield Metric.LAST_WATCH_TIMESTAMP_SECONDS, (), watcher.succeeded_at
+
+    sources: dict[str, Source] = {"database": from_database}
     if lag:
         sources["kafka"] = lambda: [(Metric.CONSUMER_LAG_MESSAGES, *pair) for pair in lag().items()]
     registry = CollectorRegistry(support_collectors_without_names=True)
@@ -40,7 +49,7 @@ def monitoring(context: Context, host: str, port: int, lag: Lag | None = None) -
         raise Refused(
             f"cannot serve metrics on {host}:{port}: {error.strerror}; see --metrics-port"
         ) from None
-    with server:
+    with server, watcher:
         try:
             yield
         finally:

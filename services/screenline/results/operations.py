@@ -1,6 +1,5 @@
 """The metrics of the pipeline. They come from the database, so a restart resets nothing."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, product
@@ -9,6 +8,7 @@ import sqlalchemy as sa
 from prometheus_client.utils import floatToGoString
 
 from screenline.results.metric_names import Buckets, Metric, Sample
+from screenline.results.watch.performance import card_auc
 from screenline.scoring.scorer import STATUSES
 from screenline.store import health, tallies
 from screenline.store.registry import Registry
@@ -33,8 +33,10 @@ def _models(registry: Registry, studies: list[str]) -> Iterator[Sample]:
     for model in registry.versions():
         if model.version in serving or model.shadowing:
             role = "serving" if model.version in serving else "shadow"
-            origin = registry.manifest(model.version).origin
-            yield Metric.MODEL_INFO, (model.study, model.outcome, model.version, origin, role), 1
+            manifest, labels = registry.manifest(model.version), (model.study, model.outcome, model.version)
+            yield Metric.MODEL_INFO, (*labels, manifest.origin, role), 1
+            if auc := card_auc(manifest):
+                yield Metric.MODEL_CARD_AUC, labels, auc
 
 
 def _districts(connection: sa.Connection, totals: list[sa.Row]) -> Iterator[Sample]:
@@ -46,7 +48,11 @@ def _districts(connection: sa.Connection, totals: list[sa.Row]) -> Iterator[Samp
             yield Metric.RECORDS_FLAGGED_TOTAL, (*owner, level), value[*owner, "flagged", level]
         for level, state in product(FLAGS[1:], STATES):
             yield Metric.FLAGS, (*owner, level, state), value[*owner, f"flags {state}", level]
-        yield Metric.UNACKNOWLEDGED_URGENT_AGE_SECONDS, owner, _age(health.urgent_since(connection, *owner))
+        yield (
+            Metric.UNACKNOWLEDGED_URGENT_AGE_SECONDS,
+            owner,
+            health.age(health.urgent_since(connection, *owner)),
+        )
     for district, at in health.last_uploads(connection).items():
         yield Metric.LAST_UPLOAD_TIMESTAMP_SECONDS, (district,), at
 
@@ -71,12 +77,8 @@ def _work(connection: sa.Connection, studies: list[str]) -> Iterator[Sample]:
     for study in studies:
         count, oldest = unfinished.get(study, (0, None))
         yield Metric.BACKLOG_UPLOADS, (study,), count
-        yield Metric.BACKLOG_AGE_SECONDS, (study,), _age(oldest)
+        yield Metric.BACKLOG_AGE_SECONDS, (study,), health.age(oldest)
         yield Metric.BACKLOG_BATCHES, (study,), batches.get(("waiting", study), 0)
         yield Metric.FAILED_BATCHES, (study,), batches.get(("failed", study), 0)
         yield Metric.LAST_RESCORING_TIMESTAMP_SECONDS, (study,), rescored.get(study, 0)
     yield Metric.DEAD_LETTERS_TOTAL, (), health.count_dead_letters(connection)
-
-
-def _age(since: float | None) -> float:
-    return max(time.time() - since, 0) if since else 0

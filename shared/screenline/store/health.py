@@ -1,5 +1,7 @@
 """How the installation is doing. No query here takes longer as records pile up."""
 
+import time
+
 import sqlalchemy as sa
 
 from screenline.store.batches import NOT_DONE
@@ -56,3 +58,8 @@ def last_uploads(connection: sa.Connection) -> dict[str, float]:
 def urgent_since(connection: sa.Connection, district: str, study: str) -> float | None:
     """When the oldest urgent flag that no one has acknowledged was raised."""
     return connection.scalar(_UNSEEN, {"district": district, "study": study})
+
+
+def age(since: float | None) -> float:
+    """Never below 0, although another machine's clock gave the time."""
+    return max(time.time() - since, 0) if since else 0

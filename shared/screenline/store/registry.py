@@ -70,6 +70,14 @@ class Registry:
             chosen = query.filter_by(study=study) if study else query
             return list(connection.execute(chosen.order_by(models.c.study, models.c.added_at)))
 
+    def shadows(self, release: Release) -> list[str]:
+        """The versions that are being compared with those that serve."""
+        return [
+            model.version
+            for model in self.versions(release.study.name)
+            if model.shadowing and model.version not in release.models.values()
+        ]
+
     def install_shipped(self) -> None:
         """Serve each shipped study that the database does not have. An upgrade changes none that it has."""
         with self.db.write("registry") as connection:
@@ -99,6 +107,22 @@ class Registry:
             if version not in now.models.values():
                 chosen = now.models | {model.manifest.outcome: version}
                 _release(connection, now.study, chosen, now.id, "model promoted")
+                connection.execute(models.update().filter_by(version=version).values(shadowing=False))
+
+    def shadow(self, study: str, version: str, on: bool = True) -> None:
+        """Start or stop comparing a version with the one that serves. Stopping never needs its bundle."""
+        now = self.serving(study)
+        if version not in [model.version for model in self.versions(study)]:
+            raise NotFound(f'{study} has no model "{version}": see `screenline models list {study}`')
+        if on:
+            if version in now.models.values():
+                raise Conflict(f"model {version} is serving, so there is nothing to compare it with")
+            _try_out(self.model(version), now.study)
+        with self.db.write("registry") as connection:
+            change = models.update().filter_by(version=version, shadowing=not on).values(shadowing=on)
+            if connection.execute(change).rowcount:
+                event = "shadowing started" if on else "shadowing stopped"
+                audit.record(connection, None, audit.OPERATOR, event, f"{study} {version}")
 
     def rollback(self, study: str) -> None:
         """Undo the latest promotion that has not been undone."""

@@ -14,6 +14,7 @@ from starlette.datastructures import UploadFile
 from screenline.bootstrap import Context
 from screenline.errors import Refused
 from screenline.store import mappings
+from screenline.store.database import Database
 from screenline.store.mappings import MappingFile
 
 IN_MEMORY = 2**20
@@ -38,6 +39,10 @@ class Sent:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
             file.seek(0)
         return " ".join(digests)
+
+    def file_hash(self, db: Database, district: str) -> str:
+        """What the records of these files are stored under when they have no ids."""
+        return db.digest("file", district, self.digest).hex()[:16]
 
     def mapping_to_use(
         self, context: Context, district: str, study: str, saved: str | None

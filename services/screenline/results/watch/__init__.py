@@ -1,0 +1,1 @@
+"""Watches live models: drift, performance on the outcomes that districts send, and shadow models."""

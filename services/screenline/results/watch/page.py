@@ -1,0 +1,42 @@
+"""The page of models, with its form and its downloads."""
+
+from fastapi import Request, Response
+
+from screenline.results.watch import downloads, drift, estimates, matching
+from screenline.results.watch.api import overview
+from screenline.web.access import context_of
+from screenline.web.bodies import Files
+from screenline.web.pages import page_router, render
+from screenline.web.sessions import Admin, Clinician, Uploader
+
+router = page_router()
+
+
+@router.get("/models")
+def models(request: Request, caller: Clinician) -> Response:
+    context = context_of(request)
+    found = overview(context, caller.district)
+    return render(
+        request,
+        "results/watch/models.html",
+        reports=[(context.registry.serving(report["study"]).study, report) for report in found],
+        manifest=context.registry.manifest,
+        drift=drift,
+        fewest=estimates.FEWEST,
+    )
+
+
+@router.post("/models/{study}/outcomes")
+def send_outcomes(request: Request, caller: Uploader, study: str, sent: Files) -> Response:
+    receipt = matching.take(context_of(request), caller, study, sent)
+    return render(request, "results/watch/receipt.html", receipt=receipt)
+
+
+@router.get("/models/{study}/outcomes")
+def export_outcomes(request: Request, caller: Admin, study: str) -> Response:
+    return downloads.training_file(context_of(request), caller, study)
+
+
+@router.get("/models/{study}/shadows/{version}/differences")
+def shadow_differences(request: Request, caller: Clinician, study: str, version: str) -> Response:
+    return downloads.differences_file(context_of(request), caller, study, version)
