@@ -77,13 +77,13 @@ class PipelineSuite:
 
     @pytest.mark.parametrize("body", [b"", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b'[{"age": 2', b"a,b\n1,2\n"])
     def test_a_file_that_cannot_be_read_is_refused_and_stores_nothing(self, system, district, body):
-        response = district.send(body)
+        response = district.submit(body)
         assert (response.status_code, response.headers["content-type"]) == (422, "application/problem+json")
         with system.db.read() as connection:
             assert district.name not in connection.exec_driver_sql("SELECT district FROM uploads").scalars()
 
     def test_a_dry_run_counts_and_stores_nothing(self, district):
-        response = district.send([SEVERE, WELL], dry_run=True)
+        response = district.submit([SEVERE, WELL], dry_run=True)
         assert (response.status_code, response.json()["counts"]["scored"], district.flags()) == (200, 1, [])
 
     def test_problem_rows_can_be_fixed_and_sent_again_as_corrections(self, district):
@@ -110,7 +110,7 @@ class PipelineSuite:
             district.put(f"/v1/studies/{VITALS}/mappings/odk", content=version).raise_for_status()
         upload = district.upload((exports / "odk-central.csv").read_bytes(), mapping="odk")
         assert (upload["mapping"], upload["received"]) == ({"name": "odk", "version": 2}, 8)
-        assert district.send([WELL], mapping="other").status_code == 404
+        assert district.submit([WELL], mapping="other").status_code == 404
 
     def test_an_erased_person_does_not_come_back_with_the_next_export(self, district):
         her, other = SEVERE | {"record_id": "a/1", "subject_id": "her"}, SEVERE | {"record_id": "b/1"}

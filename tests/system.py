@@ -84,14 +84,14 @@ class District(httpx.Client):
         super().__init__(base_url=system.url, headers={"Authorization": f"Bearer {token}"}, timeout=300)
         self.system, self.name, self.token = system, name, token
 
-    def send(self, body, study=VITALS, **params):
+    def submit(self, body, study=VITALS, **params):
         """Post bytes as a file, or anything else as JSON."""
         content = {"content": body} if isinstance(body, bytes) else {"json": body}
         return self.post(f"{self.system.intake_url}/v1/studies/{study}/uploads", params=params, **content)
 
     def upload(self, body, study=VITALS, **params):
         """Send, and return the upload once it has ended."""
-        response = self.send(body, study, **params)
+        response = self.submit(body, study, **params)
         assert response.status_code == 202, response.text
         return self.ended(response.json()["id"])
 

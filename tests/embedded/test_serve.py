@@ -27,7 +27,7 @@ def test_the_first_token_is_printed_once_and_an_accepted_upload_survives_a_kill(
     with server:
         [token] = re.findall(r"sl_\S+", server.log.read_text())
         district = District(server, "default", token)
-        accepted = district.send([SEVERE | {"age": 20 + n / 10_000} for n in range(60_000)]).json()
+        accepted = district.submit([SEVERE | {"age": 20 + n / 10_000} for n in range(60_000)]).json()
         server.process.kill()
     assert accepted["state"] == "running"
     with server:
@@ -72,7 +72,7 @@ def test_an_erased_record_leaves_no_trace_on_disk(system):
 def test_requests_past_a_limit_are_refused(tmp_path):
     with Embedded(tmp_path / "home", max_upload_bytes=1000, requests_per_minute=5) as server:
         district = server.district()
-        assert district.send([WELL] * 100).status_code == 413
+        assert district.submit([WELL] * 100).status_code == 413
         streamed = district.post(
             f"/v1/studies/{VITALS}/uploads", content=iter([b"age\n"] + [b"27\n" * 100] * 9)
         )
@@ -88,7 +88,7 @@ def test_errors_are_problem_details(system):
     district = system.district()
     responses = [
         httpx.get(f"{system.url}/v1/flags"),
-        district.send([WELL], "none"),
+        district.submit([WELL], "none"),
         district.get("/v1/flags?limit=x"),
     ]
     assert [response.json()["status"] for response in responses] == [401, 404, 422]

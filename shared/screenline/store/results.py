@@ -81,6 +81,8 @@ def of_upload(
 ) -> Iterator[pa.RecordBatch]:
     """The current results of an upload's records from `start` to `stop`, in the file's order."""
     outcomes = pa.array(list(registry.serving(upload.study).study.outcomes))
+    had = {"subject_id": upload.summary["has_subjects"], "observed_at": upload.summary["has_dates"]}
+    absent = [name for name, given in had.items() if not given]
     for ids, _ in _members(registry, upload, start, upload.received if stop is None else stop):
         with registry.db.read() as connection:
             rows = bulk.fetch(connection, _OF_RECORDS, ids=ids)
@@ -89,7 +91,7 @@ def of_upload(
             "outcome": pc.index_in(rows["outcome"], outcomes),
         }
         rows = rows.take(pc.sort_indices(pa.record_batch(order), [(name, "ascending") for name in order]))
-        yield _with_named_contributions(registry, rows.drop_columns(["record"]))
+        yield _with_named_contributions(registry, rows.drop_columns(["record", *absent]))
 
 
 def problems_of_upload(registry: Registry, upload: sa.Row) -> Iterator[pa.RecordBatch]:
