@@ -10,14 +10,28 @@ from fastapi import FastAPI
 from screenline.bootstrap import Context
 from screenline.errors import Refused
 from screenline.intake import api as intake_api
+from screenline.intake import pages as intake_pages
 from screenline.intake.accept import Intake
 from screenline.messages import BatchSubmitted
+from screenline.results import admin, clinical, pages
 from screenline.results import api as results_api
+from screenline.results.watch import api as watch_api
+from screenline.results.watch import page as models_page
 from screenline.web import progress, sign_in
 from screenline.web.app import create_app
 
-INTAKE = [intake_api.router, progress.router]
-EVERYTHING = [*INTAKE, results_api.router, sign_in.router]
+INTAKE = [intake_api.router, progress.router, watch_api.taking]
+EVERYTHING = [
+    *INTAKE,
+    results_api.router,
+    watch_api.router,
+    models_page.router,
+    clinical.router,
+    admin.router,
+    sign_in.router,
+    intake_pages.router,
+    *pages.ROUTERS,
+]
 """The results service takes uploads too, for its upload page."""
 
 

@@ -14,12 +14,12 @@ from screenline.web.problems import describe, problem
 from screenline.web.sessions import csrf_token
 
 MENU = (
-    ("/worklist", "Worklist", "clinician"),
-    ("/uploads", "Send a file", "uploader"),
-    ("/models", "Models", "clinician"),
-    ("/mappings", "Mappings", "admin"),
-    ("/tokens", "Access", "admin"),
-    ("/audit", "Audit trail", "admin"),
+    ("/worklist", "Worklist", ["clinician"]),
+    ("/uploads", "Files", ["uploader", "clinician"]),
+    ("/models", "Models", ["clinician"]),
+    ("/mappings", "Mappings", ["admin"]),
+    ("/tokens", "Access", ["admin"]),
+    ("/audit", "Audit trail", ["admin"]),
 )
 
 
@@ -76,7 +76,7 @@ def render(
         "settings": context_of(request).settings,
         "me": caller,
         "csrf": csrf_token(request),
-        "menu": [(path, label) for path, label, role in MENU if caller and caller.may(role)],
+        "menu": [(path, label) for path, label, roles in MENU if caller and caller.may(*roles)],
     }
     return HTMLResponse(templates.get_template(template).render(shared | values), status, headers)
 

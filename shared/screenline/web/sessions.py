@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
 
 from screenline.store import sessions, tokens
 from screenline.store.tokens import Caller
@@ -55,6 +56,12 @@ def signed_in(*roles: str) -> Callable[..., Any]:
     return caller
 
 
+async def _fields(request: Request) -> FormData:
+    return await request.form()
+
+
+Fields = Annotated[FormData, Depends(_fields)]
+"""For a large form. FastAPI would take in all of it for a `Form()` parameter before asking who sent it."""
 Uploader = Annotated[Caller, Depends(signed_in("uploader"))]
 Clinician = Annotated[Caller, Depends(signed_in("clinician"))]
 Admin = Annotated[Caller, Depends(signed_in())]

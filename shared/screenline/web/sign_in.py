@@ -19,7 +19,7 @@ router = page_router()
 
 @router.get("/")
 def home(caller: Anyone) -> Response:
-    return see(next(path for path, _, role in MENU if caller.may(role)))
+    return see(next(path for path, _, roles in MENU if caller.may(*roles)))
 
 
 @router.get("/sign-in")

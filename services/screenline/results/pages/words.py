@@ -1,0 +1,48 @@
+"""Results in a clinician's words."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from screenline.store.registry import Registry
+from screenline.studies.definition import Study
+
+
+def in_ten(probability: float) -> str:
+    """Never 0 or 10 in 10, which no model can know."""
+    tenths = math.floor(probability * 10 + 0.5)
+    return {0: "less than 1 in 10", 10: "more than 9 in 10"}.get(tenths, f"about {tenths} in 10")
+
+
+@dataclass(frozen=True)
+class Words:
+    """What templates ask about a study or a model."""
+
+    registry: Registry
+    studies: dict[str, Study]
+
+    in_ten = staticmethod(in_ten)
+
+    @classmethod
+    def of(cls, registry: Registry) -> "Words":
+        return cls(registry, {name: registry.serving(name).study for name in registry.names()})
+
+    def title(self, study: str) -> str:
+        return self.studies[study].title or study
+
+    def outcome(self, study: str, name: str) -> str:
+        known = self.studies[study].outcomes.get(name)
+        return (known and known.label) or name.replace("_", " ")
+
+    def synthetic(self, model_version: str | None) -> bool:
+        return model_version is not None and self.registry.manifest(model_version).origin == "synthetic"
+
+    def problem(self, study: str, text: str) -> str:
+        """With the fields' labels for their names, and without the command that is meant for the operator."""
+        definition = self.studies[study]
+        variables = definition.variables
+        return re.sub(
+            r'"[^"]*"|\w+',
+            lambda word: definition.label(word[0]) if word[0] in variables else word[0],
+            re.sub(r"( and scores only under --demo)?: train .*?`.*?`", "", text),
+        )
