@@ -51,20 +51,21 @@ class Bayesian:
         self.weights = np.array([*weights, 0])[[subset.bit_count() for subset in range(2**self.width)]]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.risk[tuple(self._states(x))]
+        return self.risk[tuple(self.states(x))]
 
     def evidence(self, x: np.ndarray) -> np.ndarray:
         """The probability of each row's answers."""
-        return self.chance[tuple(self._states(x))]
+        return self.chance[tuple(self.states(x))]
 
     def explain(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        cells, place = np.unique(self.strides @ self._states(x), return_inverse=True)
+        cells, place = np.unique(self.strides @ self.states(x), return_inverse=True)
         risk = self.risk.ravel()
         contributions = _shapley(risk, self.strides, self.bins.blank, self.weights, cells)
         return risk[cells][place], contributions[place], self.baseline
 
-    def _states(self, x: np.ndarray) -> np.ndarray:
-        return self.bins.of(as_rows(x, self.width))
+    def states(self, x: np.ndarray) -> np.ndarray:
+        """By input and row. A blank is the state after the last."""
+        return self.bins.of(as_rows(x, self.width).T.copy())
 
 
 def _joint(states: list[int], parents: np.ndarray, tables: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from screenline.models.arrays import BLOCK, compiled
+from screenline.models.arrays import compiled
 
 
 class Bins:
@@ -16,33 +16,28 @@ class Bins:
         padded = [np.r_[each, np.full(2 ** len(each).bit_length() - len(each), np.inf)] for each in cuts]
         self._cuts, self._start = np.concatenate(padded), np.cumsum([0, *map(len, padded)])
 
-    def of(self, rows: np.ndarray) -> np.ndarray:
-        """By column and row."""
-        bins = np.zeros(rows.shape[::-1], np.uint32)
-        _search(self._cuts, self._start, self.blank, rows, bins)
+    def of(self, columns: np.ndarray) -> np.ndarray:
+        """Both are by column and row."""
+        bins = np.zeros(columns.shape, np.uint32)
+        _search(self._cuts, self._start, self.blank, columns, bins)
         return bins.view(np.int32)
 
 
 @compiled
 def _search(
-    cuts: np.ndarray, start: np.ndarray, blank: np.ndarray, rows: np.ndarray, bins: np.ndarray
+    cuts: np.ndarray, start: np.ndarray, blank: np.ndarray, columns: np.ndarray, bins: np.ndarray
 ) -> None:
-    values = np.empty(BLOCK)
-    for first in range(0, len(rows), BLOCK):
-        block = rows[first : first + BLOCK]
-        for column in range(len(blank)):
-            own, found = cuts[start[column] : start[column + 1]], bins[column, first : first + BLOCK]
-            for row in range(len(block)):
-                values[row] = block[row, column]
-            if len(own) <= 16:  # A few cuts are sooner counted than searched.
-                for cut in own[: blank[column] - 1]:
-                    for row in range(len(block)):
-                        found[row] += cut < values[row]
-            else:
-                step = len(own)
-                while step > 1:
-                    step //= 2
-                    for row in range(len(block)):
-                        found[row] += step * (own[np.uint32(found[row] + step - 1)] < values[row])
-            for row in range(len(block)):
-                found[row] = blank[column] if np.isnan(values[row]) else found[row]
+    for column, last in enumerate(blank):
+        own, values, found = cuts[start[column] : start[column + 1]], columns[column], bins[column]
+        if len(own) <= 32:  # A few cuts are sooner counted than searched.
+            for cut in own[: last - 1]:
+                for row in range(len(values)):
+                    found[row] += cut < values[row]
+        else:
+            step = len(own)
+            while step > 1:
+                step //= 2
+                for row in range(len(values)):
+                    found[row] += step * (own[np.uint32(found[row] + step - 1)] < values[row])
+        for row in range(len(values)):
+            found[row] += last * np.isnan(values[row])

@@ -16,7 +16,7 @@ from screenline.studies.definition import Study
 
 MOST_BYTES = 256 * 2**20
 """Of a bundle, packed or unpacked."""
-MOST_FILES = 1000
+MOST_FILES = 20_000
 SHIPPED = Path(__file__).with_name("shipped")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, OSError, RuntimeError, ValueError)
 

@@ -44,7 +44,12 @@ class Coding:
         return len(self.source)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        columns = np.empty((len(x), self.size))
+        """By row and column, as the libraries take them."""
+        return np.ascontiguousarray(self.columns(x).T)
+
+    def columns(self, x: np.ndarray) -> np.ndarray:
+        """By column and row, so that a loop over rows runs on vectors."""
+        columns = np.empty((self.size, len(x)))
         _code(self.source, self.choice, self.centre, self.spread, self.blank, as_rows(x, self.width), columns)
         return columns
 
@@ -61,8 +66,9 @@ class Coding:
 class Coded:
     """A kernel that reads coded columns."""
 
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, arrays: Arrays, reads_blanks: bool = False) -> None:
         self.coding = Coding.of(arrays)
+        require(reads_blanks or np.isfinite(self.coding.blank).all(), "it needs a number for each blank")
         self.width = self.coding.width
 
 
@@ -76,8 +82,15 @@ def _code(
     x: np.ndarray,
     columns: np.ndarray,
 ) -> None:
-    for row in range(len(x)):
-        for column in range(len(source)):
-            value = x[row, np.uint64(source[column])]
-            number = blank[column] if np.isnan(value) else (value - centre[column]) / spread[column]
-            columns[row, column] = number if choice[column] < 0 else value == choice[column]
+    for column, values in enumerate(columns):
+        given, usual, scale, otherwise = x[:, source[column]], centre[column], spread[column], blank[column]
+        for row in range(len(values)):
+            values[row] = given[row]
+        wanted = choice[column]
+        if wanted >= 0:
+            for row in range(len(values)):
+                values[row] = values[row] == wanted
+        else:
+            for row in range(len(values)):
+                number = (values[row] - usual) / scale
+                values[row] = otherwise if np.isnan(number) else number

@@ -48,6 +48,10 @@ def model_inputs(
     unanswered = np.flatnonzero(scorable & np.isnan(x).all(axis=1))
     scorable[unanswered] = False
     problems.add(unanswered, f"the model needs at least one of {', '.join(read.name for read in inputs)}")
+    for place, read in enumerate(inputs):
+        if read.accepts_blank:
+            without = np.flatnonzero(scorable & np.isnan(x[:, place]))
+            problems.add(without, f"{read.name} is missing, so the score is made without it")
     return x, scorable
 
 

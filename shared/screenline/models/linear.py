@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from screenline.models.arrays import require, take
+from screenline.models.arrays import take
 from screenline.models.coding import Coded
 from screenline.models.model import Arrays
 
@@ -14,7 +14,6 @@ class Linear(Coded):
 
     def __init__(self, arrays: Arrays, options: dict[str, Any]) -> None:
         super().__init__(arrays)
-        require(np.isfinite(self.coding.blank).all(), "a linear model needs a number for each blank")
         self.weights, self.mean = (
             take(arrays, name, float, self.coding.size) for name in ("weights", "mean")
         )
@@ -25,4 +24,4 @@ class Linear(Coded):
 
     def explain(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
         contributions = self.coding.gather((self.coding.apply(x) - self.mean) * self.weights)
-        return sum(contributions.T, self.baseline), contributions, self.baseline
+        return sum(contributions.T, np.full(len(x), self.baseline)), contributions, self.baseline

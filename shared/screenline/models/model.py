@@ -81,17 +81,23 @@ class Model:
         return {name: kernel(head, self.arrays[name]) for name, head in heads.items() if head}
 
     def predict(self, x: np.ndarray) -> Prediction:
-        manifest = self.manifest
         score, contributions, baseline = self.kernels["high"].explain(x)
-        probability = to_probability(manifest.high, score)
+        return Prediction(*self._grade(x, score), contributions, baseline)
+
+    def assess(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The probabilities and risks that `predict` gives, without the cost of explaining them."""
+        return self._grade(x, self.kernels["high"].predict(x))
+
+    def _grade(self, x: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        manifest = self.manifest
+        probability = mid = to_probability(manifest.high, score)
         risk = np.zeros(len(x), np.int8)
         if manifest.mid_from is not None:
-            mid = (
-                to_probability(manifest.mid, self.kernels["mid"].predict(x)) if manifest.mid else probability
-            )
+            if manifest.mid:
+                mid = to_probability(manifest.mid, self.kernels["mid"].predict(x))
             risk[mid >= manifest.mid_from] = 1
         risk[probability >= manifest.high_from] = 2
-        return Prediction(probability, risk, contributions, baseline)
+        return probability, risk
 
 
 def kernel(head: Head, arrays: Arrays) -> Kernel:
@@ -99,7 +105,9 @@ def kernel(head: Head, arrays: Arrays) -> Kernel:
 
 
 def encode(manifest: Manifest) -> bytes:
-    return msgspec.json.encode(manifest, enc_hook=lambda number: number.tolist(), order="deterministic")
+    """Read back once, so that 1, 1.0 and NumPy's 1 all have one spelling."""
+    loose = msgspec.json.encode(manifest, enc_hook=lambda number: number.tolist())
+    return msgspec.json.encode(msgspec.json.decode(loose, type=Manifest), order="deterministic")
 
 
 def _stated(value: Any) -> Any:

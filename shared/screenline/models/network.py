@@ -1,10 +1,11 @@
 """A network of dense ReLU layers with one sigmoid output, explained by DeepSHAP."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from screenline.models.arrays import compiled, require, take
+from screenline.models.arrays import BLOCK, compiled, require, take
 from screenline.models.coding import Coded
 from screenline.models.model import Arrays
 
@@ -16,88 +17,92 @@ class Network(Coded):
 
     def __init__(self, arrays: Arrays, options: dict[str, Any]) -> None:
         super().__init__(arrays)
-        sizes, weights, biases = [self.coding.size], [], [np.zeros(self.coding.size)]
+        sizes, biases = [self.coding.size], [np.zeros(self.coding.size)]
+        weights: list[np.ndarray] = []
         while f"weights{len(weights)}" in arrays:
             layer = take(arrays, f"weights{len(weights)}", float, sizes[-1], None)
             biases.append(take(arrays, f"bias{len(weights)}", float, layer.shape[1]))
             weights.append(layer)
             sizes.append(layer.shape[1])
         require(len(sizes) > 1 and sizes[-1] == 1, "a network ends in one output")
-        # The inputs and all layers' units lie in one line, and so do the weights, in both directions.
-        self.first = np.cumsum([0, *sizes])
-        self.offset = np.cumsum([0, *(layer.size for layer in weights)])
-        self.forwards = np.concatenate([layer.ravel() for layer in weights])
-        self.backwards = np.concatenate([layer.T.ravel() for layer in weights])
+        # The inputs and all layers' units are numbered in one line, and the weights lie in one too.
+        self.layers = np.cumsum([0, *sizes]), np.concatenate([layer.ravel() for layer in weights])
         self.bias = np.concatenate(biases)
         background = take(arrays, "background", float, None, self.coding.size)
         require(0 < len(background) <= MOST_REFERENCES, f"background must have 1 to {MOST_REFERENCES} rows")
-        self.references = self._forward(background)
-        self.baseline = float(self.references[1][:, -1].mean())
+        self.references = _forward(*self.layers, self.bias, background.T.copy())
+        self.baseline = float(self.references[1][-1].mean())
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self._forward(self.coding.apply(x))[1][:, -1].copy()
+        return np.concatenate([after[-1].copy() for _, after in self._blocks(x)])
 
     def explain(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        before, after = self._forward(self.coding.apply(x))
-        contributions = _backward(self.first, self.offset, self.backwards, before, after, *self.references)
-        return after[:, -1].copy(), self.coding.gather(contributions), self.baseline
+        parts = [
+            (after[-1].copy(), _backward(*self.layers, before, after, *self.references).T)
+            for before, after in self._blocks(x)
+        ]
+        scores, contributions = map(np.concatenate, zip(*parts, strict=True))
+        return scores, self.coding.gather(np.ascontiguousarray(contributions)), self.baseline
 
-    def _forward(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return _forward(self.first, self.offset, self.forwards, self.bias, columns)
-
-
-@compiled
-def _multiply(vector: np.ndarray, matrix: np.ndarray, into: np.ndarray) -> None:
-    """Not BLAS, whose rounding depends on how many rows come together."""
-    for i, factor in enumerate(vector):
-        if factor != 0:
-            line = matrix[i * len(into) :]
-            for j in range(len(into)):
-                into[j] += factor * line[j]
+    def _blocks(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for first in range(0, len(x) or 1, BLOCK):
+            yield _forward(*self.layers, self.bias, self.coding.columns(x[first : first + BLOCK]))
 
 
 @compiled
-def _forward(
-    first: np.ndarray, offset: np.ndarray, weights: np.ndarray, bias: np.ndarray, x: np.ndarray
-) -> tuple:
-    """Each unit's value before and after its activation."""
-    before, after = np.empty((len(x), len(bias))), np.empty((len(x), len(bias)))
-    for row in range(len(x)):
-        for unit in range(len(bias)):
-            before[row, unit] = after[row, unit] = x[row, unit] if unit < first[1] else bias[unit]
-        for layer in range(len(offset) - 1):
-            low, middle, high = first[layer], first[layer + 1], first[layer + 2]
-            _multiply(after[row, low:middle], weights[offset[layer] :], before[row, middle:high])
-            for unit in range(middle, high):
-                after[row, unit] = 0 if before[row, unit] < 0 else before[row, unit]
-        after[row, -1] = 1 / (1 + np.exp(-before[row, -1]))
+def _forward(first: np.ndarray, weights: np.ndarray, bias: np.ndarray, columns: np.ndarray) -> tuple:
+    """By unit and row, the values before and after activation. Not by BLAS, which rounds by the batch."""
+    rows, link = columns.shape[1], 0
+    before, after = np.empty((len(bias), rows)), np.empty((len(bias), rows))
+    for unit in range(len(bias)):
+        for row in range(rows):
+            before[unit, row] = columns[unit, row] if unit < first[1] else bias[unit]
+    for layer in range(len(first) - 2):
+        for unit in range(first[layer], first[layer + 1]):
+            given, sent = before[unit], after[unit]
+            for row in range(rows):
+                sent[row] = 0 if layer > 0 and given[row] < 0 else given[row]
+            for into in range(first[layer + 1], first[layer + 2]):
+                total, weight = before[into], weights[link]
+                for row in range(rows):
+                    total[row] += weight * sent[row]
+                link += 1
+    for row in range(rows):
+        after[-1, row] = 1 / (1 + np.exp(-before[-1, row]))
     return before, after
 
 
 @compiled
 def _backward(
     first: np.ndarray,
-    offset: np.ndarray,
     weights: np.ndarray,
     before: np.ndarray,
     after: np.ndarray,
     usual_before: np.ndarray,
     usual_after: np.ndarray,
 ) -> np.ndarray:
-    contributions, slope = np.zeros((len(before), first[1])), np.empty(first[-1])
-    for row in range(len(before)):
-        for reference in range(len(usual_before)):
-            slope[:] = 0
-            slope[-1] = 1 / len(usual_before)
-            for layer in range(len(offset) - 2, -1, -1):
-                low, middle, high = first[layer], first[layer + 1], first[layer + 2]
-                for unit in range(middle, high):
-                    change, value = before[row, unit] - usual_before[reference, unit], after[row, unit]
-                    if abs(change) >= 1e-6:
-                        slope[unit] *= (value - usual_after[reference, unit]) / change
-                    else:
-                        slope[unit] *= value * (1 - value) if unit == len(slope) - 1 else value > 0
-                _multiply(slope[middle:high], weights[offset[layer] :], slope[low:middle])
-            for unit in range(first[1]):
-                contributions[row, unit] += slope[unit] * (after[row, unit] - usual_after[reference, unit])
+    rows, references = before.shape[1], usual_before.shape[1]
+    contributions, slopes = np.zeros((first[1], rows)), np.empty(before.shape)
+    for reference in range(references):
+        link = len(weights)
+        for layer in range(len(first) - 2, -1, -1):
+            for unit in range(first[layer + 1] - 1, first[layer] - 1, -1):
+                slope, given, sent, output = slopes[unit], before[unit], after[unit], unit == len(before) - 1
+                was_given, was_sent = usual_before[unit, reference], usual_after[unit, reference]
+                slope[:] = 1 / references if output else 0
+                if not output:
+                    for into in range(first[layer + 2] - 1, first[layer + 1] - 1, -1):
+                        link -= 1
+                        onward, weight = slopes[into], weights[link]
+                        for row in range(rows):
+                            slope[row] += weight * onward[row]
+                if layer == 0:
+                    total = contributions[unit]
+                    for row in range(rows):
+                        total[row] += slope[row] * (sent[row] - was_sent)
+                else:
+                    for row in range(rows):
+                        change = given[row] - was_given
+                        tangent = sent[row] * (1 - sent[row]) if output else 1.0 * (sent[row] > 0)
+                        slope[row] *= tangent if abs(change) < 1e-6 else (sent[row] - was_sent) / change
     return contributions

@@ -6,16 +6,12 @@ A row then costs one vector addition for each group. Leaves that fit no table ar
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from screenline.models.arrays import compiled
 from screenline.models.leaves import Leaves, add_contributions, passes
+from screenline.models.vectors import add_vectors
 
 MOST_BYTES = 48 * 2**20
 CELLS = (512, 256, 128, 64)
@@ -142,48 +138,10 @@ def _fill(
 def _look_up(
     cells: np.ndarray, steps: np.ndarray, shelf_start: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> None:
-    found = np.empty(SHELF, np.uint16)
+    found, lines = np.empty(SHELF, np.uint16), len(cells)
     for shelf, start in enumerate(shelf_start):
         for row in range(len(places)):
-            for spot in range(SHELF):
-                found[spot] = 0
-            for read in range(places.shape[1]):
-                _add(found, 0, steps, (shelf * steps.shape[1] + places[row, read]) * SHELF, SHELF)
-            for line in range(len(cells)):
-                _add_cells(
-                    sums, (row * len(cells) + line) * LANES, cells, line * cells.shape[1] + start, found
-                )
-
-
-def _vector(context: Any, builder: Any, kind: Any, array: Any, place: Any, length: int) -> Any:
-    """A pointer to `length` items of an array, from a place in its flat order."""
-    data = context.make_array(kind)(context, builder, array).data
-    vector = ir.VectorType(context.get_data_type(kind.dtype), length)
-    return builder.bitcast(builder.gep(data, [place]), vector.as_pointer())
-
-
-@intrinsic(prefer_literal=True)
-def _add(_: Any, to: Any, at: Any, array: Any, place: Any, length: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        total = _vector(context, builder, to, values[0], values[1], length.literal_value)
-        term = _vector(context, builder, array, values[2], values[3], length.literal_value)
-        builder.store(builder.add(builder.load(total, align=1), builder.load(term, align=1)), total, align=1)
-
-    return types.void(to, types.intp, array, types.intp, length), build
-
-
-@intrinsic
-def _add_cells(_: Any, to: Any, at: Any, array: Any, place: Any, found: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        out = _vector(context, builder, to, values[0], values[1], LANES)
-        total = builder.load(out, align=1)
-        data = context.make_array(found)(context, builder, values[4]).data
-        base = _vector(
-            context, builder, array, values[2], builder.mul(values[3], cgutils.intp_t(LANES)), LANES
-        )
-        for spot in range(SHELF):
-            i = builder.zext(builder.load(builder.gep(data, [cgutils.intp_t(spot)])), cgutils.intp_t)
-            total = builder.add(total, builder.load(builder.gep(base, [i]), align=1))
-        builder.store(total, out, align=1)
-
-    return types.void(to, types.intp, array, types.intp, found), build
+            found[:] = 0
+            add_vectors(found, 0, steps, shelf * steps.shape[1], places[row], SHELF)
+            for line in range(lines):
+                add_vectors(sums, row * lines + line, cells, line * cells.shape[1] + start, found, LANES)

@@ -24,7 +24,7 @@ class Trees(Coded):
     """
 
     def __init__(self, arrays: Arrays, options: dict[str, Any]) -> None:
-        super().__init__(arrays)
+        super().__init__(arrays, reads_blanks=True)
         left = take(arrays, "left", np.int64, None)
         nodes, splits = len(left), left >= 0
         self.roots = take(arrays, "roots", np.int64, None)
@@ -85,7 +85,7 @@ class Trees(Coded):
             return self._leaves, self._tables
 
     def _bins(self, x: np.ndarray) -> np.ndarray:
-        return self.bins.of(self.coding.apply(x).astype(np.float32).astype(np.float64))
+        return self.bins.of(self.coding.columns(x).astype(np.float32).astype(np.float64))
 
     def _score(self, total: Any) -> Any:
         return self.intercept + total * self.unit / self.divisor

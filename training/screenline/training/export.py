@@ -23,6 +23,7 @@ from screenline.models.model import Arrays
 SMALLEST_GROUP = 10
 MOST_GROUPS = 8
 Exported = tuple[Head, Arrays]
+Forest = DecisionTreeClassifier | RandomForestClassifier | ExtraTreesClassifier
 
 
 class Coder(TransformerMixin, BaseEstimator):
@@ -54,16 +55,12 @@ def export(
 
     The score is that of the last class or, for trees, of all the classes in `positive`.
     """
-    if hasattr(estimator, "get_cpds"):
-        return _bayesian(estimator, inputs)
-    assert background is not None
-    as_they_are = [msgspec.structs.replace(read, choices=()) for read in inputs]
-    coder, calibration = Coder(as_they_are, standardise=False, keep_blanks=True).fit(background), None
+    coder, calibration = None, None
     while True:
         if isinstance(estimator, Pipeline):
             *steps, estimator = (step for _, step in estimator.steps)
-            if len(steps) > 1 or not all(isinstance(step, Coder) for step in steps):
-                raise Refused("only a Coder may come before a model that is to be bundled")
+            if steps and (coder or len(steps) > 1 or not isinstance(steps[0], Coder)):
+                raise Refused("only one Coder may come before a model that is to be bundled")
             coder = steps[0] if steps else coder
         elif isinstance(estimator, CalibratedClassifierCV):
             estimator, calibration = _calibrated(estimator)
@@ -73,8 +70,20 @@ def export(
             estimator = estimator.model_
         else:
             break
-    head, arrays = _export(estimator, coder.transform(background), positive)
-    arrays = {name: np.asarray(array) for name, array in (arrays | coder.coding_.arrays).items()}
+    if hasattr(estimator, "get_cpds") or hasattr(estimator, "term_scores_"):
+        if coder or len(getattr(estimator, "classes_", (0, 1))) != 2:
+            raise Refused("an EBM or a Bayesian network is bundled only for two classes, on raw inputs")
+        head, arrays = (
+            _bayesian(estimator, inputs) if hasattr(estimator, "get_cpds") else _additive(estimator)
+        )
+    else:
+        if coder is None:
+            as_they_are = [msgspec.structs.replace(read, choices=()) for read in inputs]
+            keep_blanks = isinstance(estimator, Forest) or hasattr(estimator, "get_booster")
+            coder = Coder(as_they_are, standardise=False, keep_blanks=keep_blanks).fit(np.asarray(background))
+        head, arrays = _export(estimator, coder.transform(np.asarray(background)), positive)
+        arrays |= coder.coding_.arrays
+    arrays = {name: np.asarray(array) for name, array in arrays.items()}
     return msgspec.structs.replace(head, calibration=calibration), arrays
 
 
@@ -97,14 +106,12 @@ def _calibrated(wrapper: Any) -> tuple[Any, tuple[float, float]]:
 def _export(model: Any, columns: np.ndarray, positive: Sequence | None) -> Exported:
     classes = list(getattr(model, "classes_", (0, 1)))
     wanted = np.isin(classes, classes[-1:] if positive is None else positive)
-    if isinstance(model, DecisionTreeClassifier | RandomForestClassifier | ExtraTreesClassifier):
+    if isinstance(model, Forest):
         return _forest(getattr(model, "estimators_", [model]), wanted)
     if wanted.tolist() != [False, True]:
         raise Refused(f"a {type(model).__name__} can be bundled only for the second of two classes")
     if hasattr(model, "get_booster"):
         return _boosted(model)
-    if hasattr(model, "term_scores_"):
-        return _additive(model)
     if hasattr(model, "layers"):
         return _network(model, columns)
     if isinstance(model, SVC) and model.kernel != "linear":
