@@ -55,6 +55,8 @@ def score(
     from screenline.studies.catalog import load_study
 
     format = format_of(output) if output else "csv"
+    if problems and problems.suffix.lower() != ".csv":
+        raise Refused(f"problem rows are written as CSV, so {problems.name} must end in .csv")
     _refuse_overwriting(files, [path for path in (output, problems) if path])
     scorer = scorer_for(load_study(study), model or (), demo)
     as_table = not (output or dry_run) and sys.stdout.isatty()

@@ -9,7 +9,7 @@ RISK_CODES = {"low": "low", "mid": "moderate", "high": "high"}
 FHIR_ID = re.compile(r"[A-Za-z0-9.-]{1,64}")
 
 
-def risk_assessment(result: dict[str, Any]) -> dict[str, Any]:
+def risk_assessment(result: dict[str, Any], place: int) -> dict[str, Any]:
     """A Bundle's entry. A result without a score has no probability and no level, never a low one."""
     record, subject, seen = result["record_id"], result.get("subject_id"), result.get("observed_at")
     prediction: dict[str, Any] = {"outcome": {"text": result["outcome"]}}
@@ -40,7 +40,10 @@ def risk_assessment(result: dict[str, Any]) -> dict[str, Any]:
     if seen:
         # FHIR allows a time only with its zone.
         resource["occurrenceDateTime"] = seen if re.search(r"T.*[-+Z]", seen) else seen[:10]
-    return {"fullUrl": uuid.uuid4().urn, "resource": resource}
+    return {
+        "fullUrl": uuid.uuid5(uuid.NAMESPACE_URL, f"urn:screenline:{place}:{result}").urn,
+        "resource": resource,
+    }
 
 
 def _subject(subject: str | None, record: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import unicodedata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from screenline.formats import units
 from screenline.formats.mapping import Code, Mapping
@@ -49,12 +49,14 @@ class Lexicon:
         lowers = [other for other in study.fields.values() if other.paired_as and other.below == name]
         self.part = 2 if field.paired_as else 1 if lowers else 0
         """Which number of a cell such as 120/80 is this field's."""
+        self.literal = not (self.recoded or self.words or field.whole or self.source.reversed)
+        """Whether a cell that is a plain number stands for just that."""
         self.read = functools.lru_cache(maxsize=4096)(self._read)
 
-    def possible(self, number: float, unit: str) -> bool:
+    def possible(self, number: units.Numbers, unit: str) -> Any:
         number = units.convert(self.field, number, unit)
         low, high = self.field.range
-        return low <= number <= high and (number.is_integer() or not self.field.whole)
+        return (low <= number) & (number <= high) & ((number % 1 == 0) | (not self.field.whole))
 
     def spell(self, number: float, unit: str) -> str:
         """A number in the study's unit. One that is impossible stays as it came, with its unit."""
@@ -88,7 +90,9 @@ class Lexicon:
             return f"{text[:8]} (not mapped)"
         if text in self.field.choices:
             return text
-        if (word := self.words.get(key) or self._labelled(text)) is not None:
+        if (
+            word := self.words.get(key) or self.words.get(key.rstrip(".")) or self._labelled(text)
+        ) is not None:
             number = math.nan if self.field.choices else value_of(self.field, word)
             return word if math.isnan(number) else Number(number)
         if key in BLANKS:
@@ -135,7 +139,9 @@ def _number(text: str) -> Number | None:
             return Number(value, "", decimal[1], grouped) if math.isfinite(value) else None
     except ValueError:
         return None
-    return Number(grouped, "", thousands[2] or "") if thousands and grouped is not None else None
+    if not thousands or grouped is None:
+        return None
+    return Number(grouped, "", thousands[2] or {",": ".", ".": ","}.get(thousands[1], ""))
 
 
 def _cut(text: str) -> str:

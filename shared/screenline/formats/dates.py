@@ -31,10 +31,15 @@ def readings(cell: str) -> dict[str, datetime]:
     return {order: moment for order, moment in found.items() if 1900 <= moment.year <= 2200}
 
 
+def spell_day(moment: datetime) -> str:
+    return moment.date().isoformat()
+
+
 def spell_moment(moment: datetime) -> str:
-    """Midnight without a zone is how spreadsheets and DHIS2 write a plain date."""
-    text = moment.isoformat(timespec="seconds")
-    return text.removesuffix("T00:00:00")
+    """A time with a zone is given in UTC. Midnight without one is how spreadsheets write a plain date."""
+    if moment.tzinfo:
+        return moment.astimezone(UTC).isoformat(timespec="seconds")
+    return moment.isoformat(timespec="seconds").removesuffix("T00:00:00")
 
 
 def in_utc(moment: datetime) -> datetime:

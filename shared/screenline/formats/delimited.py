@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import re
 from collections.abc import Iterator
 from typing import TextIO
 
@@ -13,8 +12,8 @@ import pyarrow.csv as arrow_csv
 
 from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
-from screenline.formats.chunks import TEXT, Chunk, Table
-from screenline.formats.grids import TOP, Header, find_header, without_clutter
+from screenline.formats.chunks import TEXT, Table
+from screenline.formats.grids import TOP, Header, find_header, from_batch, from_rows, without_clutter
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 
@@ -24,9 +23,9 @@ SMALL = 2000
 """Characters. Arrow takes longer to start than Python takes to read this many."""
 
 
-def blocks(text: TextIO) -> Iterator[str]:
-    """Whole lines, about a block at a time."""
-    while block := text.read(BLOCK):
+def blocks(first: str, text: TextIO) -> Iterator[str]:
+    """Whole lines, about a block at a time, starting with what has been read already."""
+    for block in itertools.chain([first], iter(lambda: text.read(BLOCK), "")):
         rest = text.readline(limits.LINE)
         limits.at_most(limits.LINE, len(block) - block.rfind("\n") + len(rest), "in a line")
         yield block + rest
@@ -35,15 +34,16 @@ def blocks(text: TextIO) -> Iterator[str]:
 def read_delimited(blocks: Iterator[str], planner: Planner, summary: Summary) -> Table:
     first = next(blocks)
     separator, header = _dialect(first, planner)
+    summary.skip("rows of titles or units", header.titles)
     lines = io.StringIO(first)
     done = len(list(itertools.islice(_records(lines, blocks, separator, 0), header.below)))
     for block in itertools.chain([lines.read()], blocks):
-        chunk = _regular(block, separator, header.names, done) or _irregular(
-            list(_records(io.StringIO(block), blocks, separator, done)), header.names, done
-        )
-        done += len(chunk.rows)
-        limits.at_most(limits.ROWS, done, "rows")
-        yield without_clutter(chunk, header, summary)
+        rows = _regular(block, separator, len(header.names))
+        if rows is None:
+            rows = list(_records(io.StringIO(block), blocks, separator, done))
+        chunk = (from_rows if isinstance(rows, list) else from_batch)(rows, header, done)
+        limits.at_most(limits.ROWS, done := done + len(rows), "rows")
+        yield without_clutter(chunk, len(rows), header, planner, summary)
 
 
 def _dialect(block: str, planner: Planner) -> tuple[str, Header]:
@@ -61,13 +61,16 @@ def _dialect(block: str, planner: Planner) -> tuple[str, Header]:
     return max(options, key=lambda option: (option[1].found, len(option[1].names)))
 
 
-def _regular(block: str, separator: str, headers: tuple[str, ...], done: int) -> Chunk | None:
+def _regular(block: str, separator: str, width: int) -> pa.RecordBatch | None:
     """None unless each line is one row of the header's width."""
     if len(block) < SMALL or f'{separator} "' in block:
         return None
     # A quote that is left open swallows the empty line added here, so the count below shows it.
     data = (block.removesuffix("\n") + "\n\n").encode()
-    names = list(map(str, range(len(headers))))
+    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+    if len(ends) * width > 2 * len(data) or np.diff(ends, prepend=0).max() > limits.CELL:
+        return None
+    names = list(map(str, range(width)))
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(data),
@@ -77,22 +80,7 @@ def _regular(block: str, separator: str, headers: tuple[str, ...], done: int) ->
         )
     except pa.ArrowInvalid:
         return None
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
-    if len(table) != len(ends) or np.diff(ends, prepend=0).max() > limits.CELL:
-        return None
-    batch = table.combine_chunks().to_batches()[0].slice(0, len(table) - 1)
-    return Chunk(headers, done + 1 + np.arange(len(batch)), batch.column)
-
-
-def _irregular(rows: list[list[str]], headers: tuple[str, ...], done: int) -> Chunk:
-    width = len(headers)
-    overlong = np.array([len(row) > width and bool("".join(row[width:]).strip()) for row in rows], bool)
-    return Chunk(
-        headers,
-        done + 1 + np.arange(len(rows)),
-        lambda place: pa.array([row[place] if place < len(row) else "" for row in rows], TEXT),
-        overlong if overlong.any() else None,
-    )
+    return table.combine_chunks().to_batches()[0][:-1] if len(table) == len(ends) else None
 
 
 def _records(lines: io.StringIO, blocks: Iterator[str], separator: str, done: int) -> Iterator[list[str]]:
@@ -114,7 +102,7 @@ def _records(lines: io.StringIO, blocks: Iterator[str], separator: str, done: in
             done += 1
             yield row
     except csv.Error as error:
-        if len(held) == 1 and re.search("field limit", str(error)):
+        if len(held) == 1 and "field limit" in str(error):
             raise _long_cell() from None
         raise Refused(f'row {done + 1} opens a quote (") that is not closed: close it or remove it') from None
 

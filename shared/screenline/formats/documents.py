@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import msgspec
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
 from screenline.formats.chunks import SIZE, Chunk, Table, text_of, texts
+from screenline.formats.delimited import blocks
 from screenline.formats.mapping import Pivot
 from screenline.formats.planner import Planner
 from screenline.formats.registries import REGISTRIES
@@ -18,23 +19,25 @@ from screenline.formats.summary import Summary
 
 LISTS = ("records", "events", "instances", "results", "value", "data", "rows", "items", "submissions")
 """Where APIs put their records."""
+COUNTS = ("count", "total", "page", "version")
+NDJSON = re.compile(r"\s*\{[^\n]*\}[ \t]*\n\s*\{")
 NOT_A_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+"?)|\bNaN\b|(-?Infinity)')
 ANY = msgspec.json.Decoder()
 SHALLOW = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
 Entries = Iterator[list[Any]]
 
 
-def entries(blocks: Iterator[str], size: int, summary: Summary) -> Entries:
+def entries(first: str, rest: TextIO, size: int, summary: Summary) -> Entries:
     """The entries of a JSON or NDJSON file, some thousands at a time."""
-    first = next(blocks)
     try:
-        if re.match(r"\s*\{[^\n]*\}[ \t]*\n\s*\{", first):
-            yield from _lines(itertools.chain([first], blocks))
+        if NDJSON.match(first):
+            yield from _lines(blocks(first, rest))
         else:
             limits.at_most(limits.WHOLE_BYTES, size, "in a JSON document (NDJSON may be longer)")
-            yield from _document("".join([first, *blocks]), summary)
+            text = first + rest.read()
+            yield from _lines([text]) if NDJSON.match(text) else _document(text, summary)
     except msgspec.DecodeError as error:
-        raise Refused(f"the JSON is broken: {str(error).removeprefix('JSON is malformed: ')}") from None
+        raise Refused(f"the JSON is broken: {error}") from None
     except RecursionError:
         raise TooLarge(f"the limit is {limits.NESTING} levels of nesting, and this file is past it") from None
 
@@ -95,58 +98,67 @@ def _lines(blocks: Iterable[str]) -> Entries:
             yield ANY.decode_lines(block)
         except msgspec.DecodeError:
             lines = enumerate(block.split("\n"), done + 1)
-            yield [_line(line, number) for number, line in lines if line.strip()]
+            yield [_decode(ANY, line, number) for number, line in lines if line.strip()]
         done += block.count("\n")
 
 
-def _line(line: str, number: int) -> Any:
-    try:
-        return _decode(ANY, line)
-    except msgspec.DecodeError as error:
-        raise msgspec.DecodeError(f"line {number}: {error}") from None
-
-
-def _decode(decoder: msgspec.json.Decoder, text: str) -> Any:
-    """Python and R write NaN for a blank, though JSON has no such word."""
+def _decode(decoder: msgspec.json.Decoder, text: str, line: int = 1) -> Any:
     try:
         return decoder.decode(text)
-    except msgspec.DecodeError:
-        if "NaN" not in text and "Infinity" not in text:
-            raise
-        return decoder.decode(NOT_A_NUMBER.sub(lambda m: m[1] or (f'"{m[2]}"' if m[2] else "null"), text))
+    except msgspec.DecodeError as error:
+        # Python and R write NaN for a blank, though JSON has no such word.
+        if "NaN" in text or "Infinity" in text:
+            mended = NOT_A_NUMBER.sub(lambda word: word[1] or (f'"{word[2]}"' if word[2] else "null"), text)
+            if mended != text:
+                return _decode(decoder, mended, line)
+        cause, _, byte = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        line += text.encode().count(b"\n", 0, int(byte[:-1])) if byte else text.count("\n")
+        if text.lstrip().startswith(("//", "```")):
+            cause = "it may hold no comment or code fence"
+        raise Refused(f"the JSON is broken in line {line}: {cause}") from None
 
 
 def _document(text: str, summary: Summary) -> Entries:
     """A document's text is held whole, but its records are decoded only a chunk at a time."""
     top = _decode(SHALLOW, text)
-    if isinstance(top, dict):
-        lists = {key: raw for key, raw in top.items() if re.match(rb"\[\s*[\]{\[]", raw)}
-        if "resourceType" in top:
-            key = "entry" if ANY.decode(top["resourceType"]) == "Bundle" else ""
+    if isinstance(top, list):
+        yield from _decoded(top)
+        return
+    key = _where_records_are(top)
+    rest = {name: ANY.decode(raw) for name, raw in top.items() if name != key}
+    if not key:
+        yield _columns_or_record(rest)
+        return
+    raws = msgspec.json.decode(top[key], type=list[msgspec.Raw])
+    _note_pages(rest, len(raws), summary)
+    names = rest.get("columns") or rest.get("headers")
+    for some in _decoded(raws):
+        if key == "entry":
+            yield [rest | {key: some}]
         else:
-            key = next(
-                (key for key in LISTS if key in lists),
-                next(iter(lists)) if len(lists) == len(top) == 1 else "",
-            )
-        rest = {name: ANY.decode(raw) for name, raw in top.items() if name != key}
-        if not key:
-            yield _columns_or_record(rest)
-            return
-        top = SHALLOW.decode(top.get(key, b"[]"))
-        _note_pages(rest, len(top), summary)
-        if isinstance(names := rest.get("columns") or rest.get("headers"), list):
-            names = [
-                str(name.get("column") or name.get("name") if isinstance(name, dict) else name)
-                for name in names
-            ]
-            top = [
-                msgspec.json.encode(dict(zip(names, row, strict=False)))
-                if isinstance(row := ANY.decode(raw), list)
-                else raw
-                for raw in top
-            ]
-    for start in range(0, len(top), SIZE):
-        yield list(map(ANY.decode, itertools.islice(top, start, start + SIZE)))
+            yield [_named(row, names) for row in some] if isinstance(names, list) else some
+
+
+def _decoded(raws: list[msgspec.Raw]) -> Entries:
+    return (list(map(ANY.decode, raws[start : start + SIZE])) for start in range(0, len(raws), SIZE))
+
+
+def _where_records_are(document: dict[str, msgspec.Raw]) -> str:
+    lists = [key for key, raw in document.items() if re.match(rb"\[\s*[\]{\[]", raw)]
+    if "resourceType" in document:
+        return "entry" if "entry" in lists and ANY.decode(document["resourceType"]) == "Bundle" else ""
+    usual = [key for key in LISTS if key in lists]
+    # Beside numbers, a list is part of a record. Without any, it is what the document is for.
+    wrapper = len(lists) == 1 and not any(
+        re.match(rb'"?-?[\d.]+"?$', raw) for key, raw in document.items() if key not in COUNTS
+    )
+    return usual[0] if usual else lists[0] if wrapper else ""
+
+
+def _named(row: Any, names: list[Any]) -> Any:
+    """pandas and DHIS2's analytics give the names once, and each row as a list."""
+    titles = (name.get("column") or name.get("name") if isinstance(name, dict) else name for name in names)
+    return dict(zip(map(str, titles), row, strict=False)) if isinstance(row, list) else row
 
 
 def _columns_or_record(document: dict[str, Any]) -> list[Any]:

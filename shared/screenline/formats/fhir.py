@@ -1,5 +1,6 @@
 """Reads FHIR R4: Observations and QuestionnaireResponses, pivoted into one row for each visit."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -12,8 +13,9 @@ from screenline.errors import Refused
 from screenline.formats import dates
 from screenline.formats.cells import Number
 from screenline.formats.chunks import Chunk, Table, text_of, texts
+from screenline.formats.names import Named
 from screenline.formats.planner import Planner
-from screenline.formats.resources import READ, Answer, Item, Resource
+from screenline.formats.resources import READ, Answer, Entry, Item, Resource
 from screenline.formats.summary import Summary
 
 VOID = {"entered-in-error", "cancelled"}
@@ -25,6 +27,7 @@ class Found:
     """What is kept of an Observation or a response."""
 
     row: int
+    name: str
     subject: str
     encounter: str
     time: str
@@ -43,31 +46,38 @@ class Fhir:
     births: dict[str, str] = field(default_factory=dict)
     encounters: dict[str, Resource] = field(default_factory=dict)
     urls: dict[str, str] = field(default_factory=dict)
-    names: dict[str, str] = field(default_factory=dict)
+    names: dict[str, Named | None] = field(default_factory=dict)
+    deleted: set[str] = field(default_factory=set)
     entries: int = 0
+    opened: bool = False
 
     def add(self, entry: Any) -> None:
-        self.entries += 1
         try:
-            resource = entry.get("resource", entry)
-            if resource.get("resourceType") == "Bundle":
-                self.entries -= 1
-                for inner in resource.get("entry", ()):
+            entry = msgspec.convert({"resource": entry} if is_resource(entry) else entry, Entry)
+            kind = entry.resource.get("resourceType")
+            if kind == "Bundle":
+                for inner in msgspec.convert(entry.resource.get("entry", []), list):
                     self.add(inner)
-            elif resource.get("resourceType") in READ:
-                self._keep(msgspec.convert(resource, Resource), str(entry.get("fullUrl", "")))
-            else:
+                return
+            if entry.request.method == "DELETE":
+                self.deleted.add(entry.request.url)
+            elif kind in READ:
+                self._keep(msgspec.convert(entry.resource, Resource), entry.fullUrl)
+            elif isinstance(kind, str) and re.fullmatch("[A-Z][a-z][A-Za-z]+", kind):
                 self.summary.skip("FHIR resources of other types")
-        except (AttributeError, TypeError, msgspec.ValidationError) as error:
-            cause = error if isinstance(error, msgspec.ValidationError) else "it is not a resource"
-            raise Refused(f"entry {self.entries} is not valid FHIR R4: {cause}") from None
+            else:
+                raise msgspec.ValidationError("it has no resourceType that FHIR knows")
+        except msgspec.ValidationError as error:
+            cause = re.sub("`str` matching regex .* - ", "a date such as 2026-03-31 ", str(error))
+            raise Refused(f"entry {self.entries + 1} is not valid FHIR R4: {cause}") from None
+        self.entries += 1
 
     def table(self) -> Table:
         visits: dict[tuple[str, ...], list[Found]] = {}
         for found in self.found.values():
             encounter = self.encounters.get(self._id(found.encounter))
-            found.void |= bool(encounter and encounter.status in VOID)
-            self.summary.skip("entered in error or cancelled", found.void)
+            found.void |= found.name in self.deleted or bool(encounter and encounter.status in VOID)
+            self.summary.skip("entered in error, cancelled or deleted", found.void)
             visits.setdefault(self._visit(found, encounter), []).append(found)
         numbered = [(visit[0].row, row) for key, visit in visits.items() for row in self._rows(key, visit)]
         rows = [row for _, row in numbered]
@@ -86,9 +96,10 @@ class Fhir:
         yield Chunk(headers, numbers, lambda place: texts([row.get(names[place]) for row in rows]))
 
     def _header(self, name: str) -> str:
-        """One that the plan takes for this field and no other."""
-        field = self.planner.study.fields[name]
-        return (*self.planner.mapping.headers(name), *(field.loinc if field.only_beside else ()), name)[0]
+        """The field's own name, unless the plan has to know by which code it was found."""
+        codes = [code for code, named in self.names.items() if named and named.field == name]
+        doubtful = codes if self.planner.study.fields[name].only_beside else []
+        return (*self.planner.mapping.headers(name), *doubtful, name)[0]
 
     def _keep(self, resource: Resource, url: str) -> None:
         own = resource.id or url.removeprefix("urn:uuid:")
@@ -102,7 +113,8 @@ class Fhir:
             self.summary.skip("FHIR resources with other codes")
         else:
             found = Found(
-                self.entries,
+                self.entries + 1,
+                f"{resource.resourceType}/{own}",
                 resource.subject.target,
                 resource.encounter.target,
                 resource.time,
@@ -110,7 +122,7 @@ class Fhir:
                 values,
                 resource.status in VOID,
             )
-            key = f"{resource.resourceType}/{own}/{found.subject}" if own else self.entries
+            key = f"{found.name}/{found.subject}" if own else self.entries
             if earlier := self.found.get(key):
                 self.summary.skip("older versions of a FHIR resource")
             if not earlier or _instant(found.edited) >= _instant(earlier.edited):
@@ -118,40 +130,37 @@ class Fhir:
 
     def _values(self, resource: Resource) -> Iterator[tuple[str, str | None]]:
         for part in (resource, *resource.component):
-            if name := self._field(part.code.codes):
-                yield name, self._cell(name, part)
+            if named := self._named(part.code.codes):
+                yield named.field, self._cell(named, part)
         yield from self._answers(resource.item)
 
     def _answers(self, items: list[Item]) -> Iterator[tuple[str, str | None]]:
         for item in items:
-            codes = [item.linkId, item.linkId.rpartition("/")[2], item.definition.rpartition("/")[2]]
-            if name := self._field(codes):
-                yield from ((name, self._cell(name, answer)) for answer in item.answer)
+            if named := self._named([item.linkId, item.definition]):
+                yield from ((named.field, self._cell(named, answer)) for answer in item.answer)
             yield from self._answers(
                 [*item.item, *(inner for answer in item.answer for inner in answer.item)]
             )
 
-    def _field(self, codes: list[str]) -> str:
+    def _named(self, codes: list[str]) -> Named | None:
         for code in filter(None, codes):
             if code not in self.names:
-                mapped = [
-                    name for name in self.planner.study.fields if code in self.planner.mapping.headers(name)
-                ]
-                named = self.planner.names(code)
-                plain = named and named.role == "value" and not named.unknown
-                self.names[code] = mapped[0] if mapped else named.field if named and plain else ""
+                headers = self.planner.mapping.headers
+                mapped = [Named(name) for name in self.planner.study.fields if code in headers(name)]
+                named = mapped[0] if mapped else self.planner.names(code)
+                self.names[code] = named if named and named.role == "value" and not named.unknown else None
             if self.names[code]:
                 return self.names[code]
-        return ""
+        return None
 
-    def _cell(self, name: str, answer: Answer) -> str | None:
+    def _cell(self, named: Named, answer: Answer) -> str | None:
         """Of the ways in which FHIR says one value, the first that the field understands."""
-        lexicon = self.planner.lexicons[name]
+        lexicon = self.planner.lexicons[named.field]
         said = answer.spellings(with_unit=bool(lexicon.field.unit))
         for text in said:
-            cell = lexicon.read(text)
+            cell = lexicon.read(text[:200])
             if isinstance(cell, Number) or cell in lexicon.field.choices:
-                return text
+                return f"{text} {named.unit}".rstrip() if isinstance(cell, Number) and not cell.unit else text
         return said[0] if said else None
 
     def _id(self, reference: str) -> str:
@@ -195,10 +204,8 @@ class Fhir:
         yield from (row | dict(zip(readings, cells, strict=True)) for cells in rows)
 
 
-def is_fhir(entry: Any) -> bool:
-    return isinstance(entry, dict) and any(
-        isinstance(holder, dict) and "resourceType" in holder for holder in (entry, entry.get("resource"))
-    )
+def is_resource(entry: Any) -> bool:
+    return isinstance(entry, dict) and "resourceType" in entry
 
 
 def _instant(text: str) -> datetime:

@@ -1,22 +1,26 @@
 """Finds the table in a grid of cells as people lay it out: under titles, among empty rows, above totals."""
 
-import re
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from screenline.errors import Refused
 from screenline.formats import limits, units
-from screenline.formats.chunks import Chunk, mask, trimmed
+from screenline.formats.chunks import Chunk, mask, texts
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 from screenline.formats.words import fold, tidy
 
 TOP = 50
 """The header is looked for in this many rows."""
-TOTALS = r"^\s*((grand |sub-?)?totals?|sum|average|mean)\s*:?\s*$"
-FENCE = r"^\s*```\w*\s*$"
+TOTALS = ("total", "totals", "grand total")
+RULING = " \t\xa0-–—_="
+"""A row with nothing but these is empty."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,10 @@ class Header:
     """How many rows lie above the first record."""
     found: int
     """How many of the study's columns it has."""
-    first: str = ""
-    """The first cell of the header's own row, by which a repeat of it is known."""
+    own: tuple[str, ...]
+    """The header's own row, by which a repeat of it is known."""
+    titles: int
+    """How many other rows above the first record hold something."""
 
 
 def find_header(top: Sequence[Sequence[str]], planner: Planner) -> Header:
@@ -49,47 +55,69 @@ def find_header(top: Sequence[Sequence[str]], planner: Planner) -> Header:
         names, rows = both, 2
     else:
         names, rows = own, 1
-    return Header(names, place + rows, _found(names, planner), "".join(own[:1]))
+    return Header(names, place + rows, _found(names, planner), own, sum(map(bool, filled[:place])) + rows - 1)
 
 
-def without_clutter(chunk: Chunk, header: Header, summary: Summary) -> Chunk:
-    """Leave out empty rows, totals and repeats of the header."""
-    if not chunk.headers:
-        return chunk.only(np.zeros(len(chunk.rows), bool))
-    empty = np.arange(len(chunk.rows))
-    for place in range(len(chunk.headers)):
-        cells = chunk.column(place)
-        if not len(empty := empty[mask(trimmed(cells.take(empty)).is_null())]):
-            break
-    kept = np.ones(len(chunk.rows), bool)
-    kept[empty] = False if chunk.overlong is None else chunk.overlong[empty]
-    summary.skip("empty rows", len(kept) - kept.sum())
+def from_rows(rows: list[list[Any]], header: Header, done: int) -> Chunk:
+    """The rows that are not empty, each cut or padded to the header's width."""
+    width = len(header.names)
+    places = [at for at, row in enumerate(rows) if any(str(cell).strip(RULING) for cell in row)]
+    rows = [rows[at] for at in places]
+    overlong = np.array([len(row) > width and bool("".join(row[width:]).strip()) for row in rows], bool)
 
-    lead = next((place for place, name in enumerate(chunk.headers) if name), 0)
-    repeat = rf"^\x{{feff}}?\s*{_literal(header.first or chunk.headers[lead])}\s*$"
-    odd = np.flatnonzero(
-        mask(pc.match_substring_regex(chunk.column(lead), f"(?i){TOTALS}|{FENCE}|{repeat}")) & kept
+    @functools.cache
+    def column(place: int) -> pa.Array:
+        return texts([row[place] if place < len(row) else "" for row in rows])
+
+    return Chunk(
+        header.names, done + 1 + np.array(places, np.int64), column, overlong if overlong.any() else None
     )
-    for row, cell in zip(odd.tolist(), chunk.column(lead).take(odd).to_pylist(), strict=True):
-        totals = re.match(TOTALS, cell, re.I)
-        # A woman may be called Sum, or have her header's text for an id, but then her row goes on like any other.
-        if totals or "`" in cell or _is_header(chunk, row):
-            kept[row] = False
-            summary.skip("rows of totals" if totals else "rows that repeat the header or frame the table")
+
+
+def from_batch(batch: pa.RecordBatch, header: Header, done: int) -> Chunk:
+    """The rows that are not empty."""
+    filled = np.zeros(len(batch), bool)
+    for cells in batch.columns:
+        if not filled.all():
+            filled |= pc.binary_length(pc.utf8_trim(cells, RULING)).to_numpy() > 0
+    return Chunk(header.names, done + 1 + np.arange(len(batch)), batch.column).only(filled)
+
+
+def without_clutter(chunk: Chunk, size: int, header: Header, planner: Planner, summary: Summary) -> Chunk:
+    """Count the empty ones of `size` rows, and leave out a closing row of totals and repeats of the header."""
+    kept = np.ones(len(chunk.rows), bool)
+    summary.skip("empty rows", size - len(kept))
+    if not len(kept) or not chunk.headers:
+        return chunk
+
+    lead = chunk.column(next((place for place, name in enumerate(chunk.headers) if name), 0))
+    lead = pc.utf8_lower(pc.utf8_trim(lead, " :\ufeff"))
+    odd = pa.array([*TOTALS, "```", *(name.lower() for name in (*header.own, *header.names) if name)])
+    found = np.flatnonzero(mask(pc.is_in(lead, odd)))
+    cells = lead.take(found).to_pylist()
+    for row, cell in zip(found.tolist(), cells, strict=True):
+        # `total` may also be an answer, but then it is hardly alone and at the very end.
+        if cell in TOTALS and cells.count(cell) == 1 and kept[row:].sum() <= 3:
+            summary.skip("rows of totals")
+        elif cell == "```" or (cell not in TOTALS and _repeats_header(chunk, row, header, planner)):
+            summary.skip("rows that repeat the header or frame the table")
+        else:
+            continue
+        kept[row] = False
     return chunk.only(kept)
 
 
-def _is_header(chunk: Chunk, row: int) -> bool:
-    cells = (fold(chunk.column(place)[row].as_py() or "") for place in range(len(chunk.headers)))
-    return all(fold(name).startswith(cell) for name, cell in zip(chunk.headers, cells, strict=True))
-
-
-def _literal(text: str) -> str:
-    return "".join(f"\\x{{{ord(letter):x}}}" for letter in text[:200]) or "```"
+def _repeats_header(chunk: Chunk, row: int, header: Header, planner: Planner) -> bool:
+    cells = tuple(tidy(chunk.column(place)[row].as_py() or "") for place in range(len(chunk.headers)))
+    if list(map(fold, cells)) == list(map(fold, _pad(header.own, len(cells)))):
+        return True
+    if len(planner.plan(cells).fields) > 1:
+        raise Refused(f"row {chunk.rows[row]} starts a second table with other columns: send each on its own")
+    return False
 
 
 def _row(top: Sequence[Sequence[str]], place: int) -> tuple[str, ...]:
-    return tuple(map(tidy, top[place])) if place < len(top) else ()
+    return tuple(tidy(cell[:1000]) for cell in top[place]) if place < len(top) else ()
 
 
 def _found(row: tuple[str, ...], planner: Planner) -> int:
@@ -117,7 +145,12 @@ def _with_second_row(names: tuple[str, ...], second: tuple[str, ...], planner: P
     """The header together with the row below, if that holds units or further names rather than a record."""
     second, plan = _pad(second, len(names)), planner.plan(names)
     cells = {name: cell for name, pick in plan.fields.items() if (cell := second[pick.places[0]])}
-    if not cells or any(not isinstance(planner.lexicons[n].read(c), str | None) for n, c in cells.items()):
+    keys = "".join(second[pick.places[0]] for pick in plan.keys.values())
+    if (
+        not cells
+        or any(map(str.isdigit, keys))
+        or any(not isinstance(planner.lexicons[n].read(c), str | None) for n, c in cells.items())
+    ):
         return ()
     if any(planner.names(cell) for cell in cells.values()):
         return tuple(b if b and planner.names(b) else a or b for a, b in zip(names, second, strict=True))

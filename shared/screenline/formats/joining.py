@@ -13,7 +13,9 @@ def join(table: pa.Table, planner: Planner, summary: Summary) -> pa.RecordBatch:
     """One row for each visit, whose id is the person's, the event's and the instance's: `101/2`."""
     columns = {name: table[name].combine_chunks() for name in table.column_names}
     person, event, form, instance = (
-        trimmed(columns.pop(f"_{key}", pa.nulls(len(table), TEXT)))
+        pc.replace_substring_regex(
+            trimmed(columns.pop(f"_{key}", pa.nulls(len(table), TEXT))), r"^(\d+)\.0$", r"\1"
+        )
         for key in ("record_id", "event", "form", "instance")
     )
     shared = [

@@ -1,6 +1,7 @@
 """Turns a table's ids and dates into the keys of its records."""
 
 import re
+import unicodedata
 from collections import Counter
 from datetime import datetime
 
@@ -28,7 +29,7 @@ _UNUSUAL = rf"(?i)[^ -~]|^ | $|^({'|'.join(NO_ID)})$|^.{{{limits.ID}}}."
 
 
 def _id(cell: str) -> str | None:
-    text = CONTROL.sub("", cell).strip()
+    text = unicodedata.normalize("NFC", CONTROL.sub("", cell).strip())
     limits.at_most(limits.ID, len(text), "characters in an id")
     return None if text.lower() in NO_ID else text
 
@@ -41,7 +42,6 @@ class Dates:
         self.doubt = 0
         """The first row whose date can be read both ways."""
         self.order = ""
-        self.read = 0
         self.unread: list[int] = []
         self.unread_count = 0
 
@@ -58,7 +58,7 @@ class Dates:
         hint = re.search(r"\b(?:(dd?\W?mm?)|mm?\W?dd?)\W?yy", column, re.I)
         shown = set(self.shown) or elsewhere
         self.order = stated or (dates.ORDERS[not hint[1]] if hint else shown.pop() if len(shown) == 1 else "")
-        if self.doubt and not self.order:
+        if self.doubt and (not self.order or set(self.shown) - {self.order}):
             raise Refused(
                 f'the date in row {self.doubt} of "{column}" is ambiguous, as its day and month could be swapped: '
                 'write dates as 2026-03-31, or put dates = "day-first" or dates = "month-first" in a mapping'
@@ -77,12 +77,15 @@ class Dates:
 
         spelled = each_distinct(cells, spell)
         unread = np.flatnonzero(mask(pc.equal(spelled, "?")))
-        self.read += len(spelled) - spelled.null_count - len(unread)
         if not len(unread):
             return spelled
         self.unread = [*self.unread, *rows.take(unread[:5]).to_pylist()][:5]
         self.unread_count += len(unread)
         return pc.if_else(pc.equal(spelled, "?"), None, spelled)
+
+    def days(self, cells: pa.Array) -> pa.Array:
+        """On the calendar of the place, which is the one that birthdays follow."""
+        return each_distinct(cells, lambda cell: (moment := self.moment(cell)) and dates.spell_day(moment))
 
     def instants(self, cells: pa.Array) -> pa.Array:
         return each_distinct(
@@ -94,10 +97,11 @@ def ages(born: pa.Array, seen: pa.Array) -> pa.Array:
     """Whole years, from dates in ISO form."""
 
     def as_number(days: pa.Array) -> pa.Array:
-        return pc.replace_substring(pc.utf8_slice_codeunits(days, 0, 10), "-", "").cast(pa.int64())
+        return pc.replace_substring(days, "-", "").cast(pa.int64())
 
     years = pc.floor(pc.divide(pc.subtract(as_number(seen), as_number(born)), 10_000.0)).cast(pa.int64())
-    return years.cast(pa.string())
+    # A birth year of two digits may have been put a century too late.
+    return pc.if_else(pc.less(years, -10), pc.add(years, 100), years).cast(pa.string())
 
 
 def occurrences(keys: np.ndarray) -> np.ndarray:

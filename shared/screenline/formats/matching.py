@@ -34,6 +34,7 @@ def match(study: Study, names: Names, mapping: Mapping, headers: tuple[str, ...]
     plan = Plan(headers, registry, NO_MAPPING if registry is PROBLEM_ROWS else mapping)
     _follow_mapping(plan, study, names)
     _find_fields(plan, study, names)
+    _mark_pairs(plan, study)
     _doubt_lone_items(plan, study)
     _find_keys(plan)
     _find_filters(plan)
@@ -91,6 +92,12 @@ def _find_fields(plan: Plan, study: Study, names: Names) -> None:
                 f"The column {quoted([plan.headers[place]])} was not read as {name}, since "
                 f"{quoted([named.unknown])} may change its meaning or its unit. A mapping can say what it holds."
             )
+
+
+def _mark_pairs(plan: Plan, study: Study) -> None:
+    for name, pick in plan.fields.items():
+        if (upper := plan.fields.get(study.fields[name].below)) and upper.places[0] == pick.places[0]:
+            plan.fields[name] = dataclasses.replace(pick, paired=True)
 
 
 def _doubt_lone_items(plan: Plan, study: Study) -> None:

@@ -8,17 +8,19 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, TypeAlias, cast
+
+import numpy as np
 
 from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.chunks import Table
-from screenline.formats.delimited import blocks, read_delimited
+from screenline.formats.delimited import BLOCK, blocks, read_delimited
 from screenline.formats.documents import entries, read_records
-from screenline.formats.fhir import Fhir, is_fhir
+from screenline.formats.fhir import Fhir, is_resource
 from screenline.formats.frames import read_frame, read_parquet
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary, quoted
@@ -30,6 +32,7 @@ File: TypeAlias = str | os.PathLike[str] | BinaryIO
 Sources: TypeAlias = "File | Sequence[File] | DataFrame"
 
 NOT_TABLES = {
+    "an archive that is not unpacked here": (b"\x1f\x8b", b"7z\xbc", b"Rar!", b"BZh9", b"\xfd7zXZ"),
     "a picture": (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"II*\0", b"MM\0*"),
     "a PDF": (b"%PDF",),
     "an SPSS file": (b"$FL2", b"$FL3"),
@@ -55,11 +58,9 @@ class Opener:
             is_path = isinstance(file, str | os.PathLike)
             self.name = "" if len(files) == 1 else Path(file).name if is_path else f"file {number}"
             with Path(file).open("rb") if is_path else nullcontext(file) as opened:
-                yield from (
-                    self._open(opened) if opened.seekable() else self._unpacked(opened, limits.FILE_BYTES)
-                )
+                yield from (self._open(opened) if opened.seekable() else self._unpacked(opened))
         self.name = ""
-        if self.fhir.entries:
+        if self.fhir.opened:
             yield self.fhir.table()
 
     def _open(self, file: BinaryIO, packed: bool = False) -> Iterator[Table]:
@@ -68,26 +69,26 @@ class Opener:
         file.seek(0)
         head = file.read(4096)
         file.seek(0)
-        try:
-            if head.startswith(b"\x1f\x8b") and not packed:
-                yield from self._unpacked(cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")), size)
-            elif head.startswith(b"PK\x03\x04"):
+        if head.startswith(b"\x1f\x8b") and not packed:
+            with _unpacking():
+                yield from self._unpacked(cast(BinaryIO, gzip.GzipFile(fileobj=file, mode="rb")), file.tell)
+        elif head.startswith(b"PK\x03\x04"):
+            with _unpacking():
                 yield from self._zip(file, size, packed)
-            elif head.startswith(b"\xd0\xcf\x11\xe0"):
-                yield from self._workbook(file)
-            elif head.startswith(b"PAR1"):
-                yield read_parquet(file)
-            else:
-                yield from self._text(file, head, size)
-        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError) as error:
-            raise Refused(f"the file is damaged or cut short, so it cannot be unpacked: {error}") from None
+        elif head.startswith(b"\xd0\xcf\x11\xe0"):
+            yield from self._workbook(file)
+        elif head.startswith(b"PAR1"):
+            yield read_parquet(file)
+        else:
+            yield from self._text(file, head, size)
 
-    def _unpacked(self, stream: BinaryIO, packed_size: int) -> Iterator[Table]:
+    def _unpacked(self, stream: IO[bytes], packed: Callable[[], int] | None = None) -> Iterator[Table]:
+        """Open a copy of a stream. `packed` says from how many bytes it has been unpacked so far."""
         with tempfile.SpooledTemporaryFile(limits.MIB) as file:
             while block := stream.read(limits.MIB):
                 file.write(block)
-                limits.unpacks_to(file.tell(), packed_size)
-            yield from self._open(cast(BinaryIO, file), packed=packed_size < limits.FILE_BYTES)
+                limits.unpacks_to(file.tell(), (packed or file.tell)())
+            yield from self._open(cast(BinaryIO, file), packed=bool(packed))
 
     def _zip(self, file: BinaryIO, size: int, packed: bool) -> Iterator[Table]:
         from screenline.formats.workbooks import refuse_vast_sheets
@@ -116,9 +117,7 @@ class Opener:
         for name in names:
             self.name = name
             with archive.open(name) as member:
-                for table in self._unpacked(
-                    cast(BinaryIO, member), max(1, archive.getinfo(name).compress_size)
-                ):
+                for table in self._unpacked(member, member.tell):
                     first = next(table, None)
                     plan = self.planner.plan(first.headers if first else ())
                     if first and (plan.fields or plan.pivot or len(names) == 1):
@@ -140,21 +139,21 @@ class Opener:
                 raise Refused(f"this is {kind}, not a table: {ACCEPTED}")
         if head.count(0) > len(head) / 5:
             raise Refused(f"this is not UTF-8 text (it may be UTF-16, or no text at all): {ACCEPTED}")
+        _refuse_too_many_lines(file, size)
         text = io.TextIOWrapper(file, "utf-8-sig", "replace")
         try:
-            rest = blocks(text)
-            first = next(rest, "")
-            whole = itertools.chain([first], rest)
-            if not first or first.isspace():
+            first = text.read(BLOCK)
+            if not first.strip():
                 raise Refused("the file is empty")
             if re.match(r"\s*<[?!a-zA-Z]", first):
                 raise Refused(f"this is XML or a web page, not a table: {ACCEPTED}")
             if not re.match(r"\s*(?:(?://|```)[^\n]*\n\s*)?(\{|\[\s*([\]\[{\"\d]|\Z))", first):
-                yield read_delimited(whole, self.planner, self.summary)
+                yield read_delimited(blocks(first, text), self.planner, self.summary)
                 return
-            found = entries(whole, size, self.summary)
+            found = entries(first, text, size, self.summary)
             some = next(found, [])
-            if some and is_fhir(some[0]):
+            if some and is_resource(some[0]):
+                self.fhir.opened = True
                 for entry in itertools.chain(some, itertools.chain.from_iterable(found)):
                     self.fhir.add(entry)
             else:
@@ -162,3 +161,20 @@ class Opener:
         finally:
             if not file.closed:
                 text.detach()
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, NotImplementedError, OSError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise Refused(f"the file cannot be unpacked, and may be damaged or cut short: {error}") from None
+
+
+def _refuse_too_many_lines(file: BinaryIO, size: int) -> None:
+    """Counting them is far quicker than reading them."""
+    lines = 0
+    while size - file.tell() + lines > limits.ROWS and (block := file.read(limits.MIB)):
+        lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        limits.at_most(limits.ROWS, lines, "rows")
+    file.seek(0)

@@ -13,7 +13,7 @@ from screenline.formats.matching import KEYS, match
 from screenline.formats.names import Names
 from screenline.formats.plans import Plan
 from screenline.formats.summary import listed
-from screenline.formats.words import fold
+from screenline.formats.words import fold, tidy
 from screenline.studies.conditions import condition
 from screenline.studies.definition import Study
 
@@ -53,7 +53,7 @@ class Planner:
             for item in totals[name].sum
             if item not in self.ruled
         }
-        unread = [header[:80] for header in plan.unread[:300]]
+        unread = [tidy(header[:80]) for header in plan.unread[:300]]
         return {name: self._nearest(name, unread) for name in self.study.fields if name not in had}
 
     @functools.cached_property

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from screenline.formats.mapping import Mapping, Pivot
 from screenline.formats.registries import Registry
-from screenline.formats.words import fold
+from screenline.formats.words import fold, tidy
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Pick:
     places: tuple[int, ...]
     unit: str = ""
     why: str = ""
+    paired: bool = False
+    """The column is shared with the field that this one stays below, as in 120/80."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Plan:
     def pivot(self) -> Pivot | None:
         """Set where the table has a row for each value."""
         pivot = self.mapping.pivot or self.registry.pivot
-        return pivot if pivot and self.find(pivot.names) and self.find(pivot.values) else None
+        return pivot if pivot and self.find(pivot.names) else None
 
     def find(self, header: str) -> list[int]:
         """Where a header stands: as it is written, or else in any spelling."""
@@ -57,7 +59,7 @@ class Plan:
         return exact or [place for place, own in enumerate(self.folded) if own and own == folded]
 
     def title(self, pick: Pick) -> str:
-        return " + ".join(self.headers[place][:80] for place in pick.places)
+        return " + ".join(tidy(self.headers[place][:80]) for place in pick.places)
 
     @property
     def taken(self) -> set[int]:

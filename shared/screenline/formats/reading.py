@@ -150,9 +150,7 @@ def _notes(summary: Summary, numbered: int) -> Iterator[str]:
         yield "The file has a header but no records."
     if summary.skipped:
         yield (
-            "Not scored: "
-            + "; ".join(f"{cause} ({count:,})" for cause, count in summary.skipped.items())
-            + "."
+            "Left out: " + "; ".join(f"{cause} ({count:,})" for cause, count in summary.skipped.items()) + "."
         )
     if summary.missing:
         missing = [

@@ -12,7 +12,7 @@ from screenline.formats.chunks import TEXT, Table, each_distinct
 from screenline.formats.mapping import NO_MAPPING
 from screenline.formats.planner import Planner, planner_for
 from screenline.formats.plans import Plan
-from screenline.formats.problems import restore_keys
+from screenline.formats.problems import stored_under
 from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.spool import Spool
 from screenline.formats.summary import Origin, Summary, counted, listed, quoted
@@ -88,7 +88,7 @@ class Conversion:
             self.marks.add(plan.mapping.decimal)
         shown = {order for dates in self.dates.values() for order in dates.shown}
         for key, dates in self.dates.items():
-            dates.settle(plan.title(plan.keys[key]), self.planner.mapping.dates, set(shown))
+            dates.settle(self._title(key), self.planner.mapping.dates, set(shown))
         origins = [
             Origin(key, plan.title(pick)) for key, pick in plan.keys.items() if key in LEADING.names[2:7]
         ]
@@ -121,9 +121,8 @@ class Conversion:
         if "_observed_at" in raw:
             made["observed_at"] = seen = self.dates["observed_at"].texts(raw["_observed_at"], rows)
             if "_birth_date" in raw and "birth_date" in self.plan.keys:
-                made[self.planner.age] = keys.ages(
-                    self.dates["birth_date"].texts(raw["_birth_date"], rows), seen
-                )
+                born, day = (self.dates[key].days(raw[f"_{key}"]) for key in ("birth_date", "observed_at"))
+                made[self.planner.age] = keys.ages(born, day)
             # A person's id names a visit only together with its date.
             if "subject_id" in made and "record_id" not in self.plan.keys:
                 made["record_id"] = pc.if_else(seen.is_valid(), made["subject_id"], None)
@@ -131,7 +130,7 @@ class Conversion:
             made["edited_at"] = self.dates["edited_at"].instants(raw["_edited_at"])
         if assumed := " ".join(name for name, values in self.values.items() if values.why == TIE):
             made["assumed"] = pa.repeat(assumed, len(rows))
-        return made | restore_keys(raw, made) if self.plan.registry is PROBLEM_ROWS else made
+        return made | stored_under(raw) if self.plan.registry is PROBLEM_ROWS else made
 
     def _spoil(self, made: dict[str, pa.Array], overlong: pa.Array) -> None:
         """A row with too many cells may have slipped sideways, so it must get no score.
@@ -146,10 +145,13 @@ class Conversion:
                 "are invalid. Put quotes around any cell that holds the separator."
             )
 
+    def _title(self, key: str) -> str:
+        return self.plan.title(self.plan.keys[key]) if key in self.plan.keys else key
+
     def _note_unread_dates(self) -> None:
         for key, dates in self.dates.items():
             if dates.unread:
-                column, rows = self.plan.title(self.plan.keys[key]), listed(list(map(str, dates.unread)))
+                column, rows = self._title(key), listed(list(map(str, dates.unread)))
                 self.summary.note(
                     f'"{column}" holds no date that can be read in {counted(dates.unread_count, "row")} '
                     f"(first: {rows}), so it is blank there. Write dates as 2026-03-31."

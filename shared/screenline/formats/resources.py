@@ -1,10 +1,14 @@
 """The parts of FHIR R4 resources that are read. Names, addresses and notes are not among them."""
 
+from typing import Annotated, Any
+
+import msgspec
 from msgspec import Struct
 
 from screenline.formats.chunks import text_of
 
 READ = ("Patient", "Encounter", "Observation", "QuestionnaireResponse")
+When = Annotated[str, msgspec.Meta(pattern=r"^(\d{4}(-\d\d(-\d\d([T ].*)?)?)?)?$")]
 
 
 class Coding(Struct, frozen=True):
@@ -42,7 +46,7 @@ class Reference(Struct, frozen=True):
 
 
 class Period(Struct, frozen=True):
-    start: str = ""
+    start: When = ""
 
 
 class Meta(Struct, frozen=True):
@@ -90,18 +94,29 @@ class Resource(Answer, frozen=True):
     id: str = ""
     status: str = ""
     meta: Meta = Meta()
-    birthDate: str = ""
+    birthDate: When = ""
     subject: Reference = Reference()
     encounter: Reference = Reference()
     period: Period = Period()
-    effectiveDateTime: str = ""
-    effectiveInstant: str = ""
+    effectiveDateTime: When = ""
+    effectiveInstant: When = ""
     effectivePeriod: Period = Period()
-    authored: str = ""
-    issued: str = ""
+    authored: When = ""
+    issued: When = ""
     component: tuple[Answer, ...] = ()
 
     @property
     def time(self) -> str:
         effective = self.effectiveDateTime or self.effectiveInstant or self.effectivePeriod.start
         return effective or self.authored or self.issued
+
+
+class Request(Struct, frozen=True):
+    method: str = ""
+    url: str = ""
+
+
+class Entry(Struct, frozen=True):
+    fullUrl: str = ""
+    resource: dict[str, Any] = {}
+    request: Request = Request()

@@ -15,8 +15,12 @@ from screenline.formats.joining import join
 from screenline.formats.keys import occurrences
 from screenline.formats.planner import Planner
 from screenline.formats.plans import Pick, Plan
+from screenline.formats.problems import with_stored_keys
+from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.summary import Summary
 
+LONG = 1000
+"""No answer has more characters, so no more are needed to tell that a cell is none."""
 Planned = Iterator[tuple[Plan, Chunk]]
 
 
@@ -35,7 +39,7 @@ def shaped(planned: Planned, planner: Planner, summary: Summary) -> Iterator[pa.
         if plan.registry.join:
             held.append(pa.table(batch))
         else:
-            yield batch
+            yield with_stored_keys(batch) if plan.registry is PROBLEM_ROWS else batch
     if held:
         yield join(pa.concat_tables(held, promote_options="default"), planner, summary)
 
@@ -54,9 +58,18 @@ def _rename(chunk: Chunk, plan: Plan) -> pa.RecordBatch:
     columns = {"_row": pa.array(chunk.rows)}
     columns |= {f"_{key}": _key(chunk, key, pick) for key, pick in plan.keys.items()}
     columns |= {name: _with_unit(*map(chunk.column, pick.places)) for name, pick in plan.fields.items()}
+    columns |= {
+        name: _bounded(cells) for name, cells in columns.items() if cells.nbytes > LONG and name != "_row"
+    }
     if chunk.overlong is not None:
         columns["_overlong"] = pa.array(chunk.overlong)
     return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+
+def _bounded(cells: pa.Array) -> pa.Array:
+    longest = pc.max(pc.utf8_length(cells)).as_py() or 0
+    limits.at_most(limits.CELL, longest, "characters in a cell")
+    return pc.utf8_slice_codeunits(cells, 0, LONG) if longest > LONG else cells
 
 
 def _key(chunk: Chunk, key: str, pick: Pick) -> pa.Array:
@@ -77,6 +90,10 @@ def _with_unit(values: pa.Array, units: pa.Array | None = None) -> pa.Array:
 def _pivot(table: Table, plan: Plan) -> Chunk:
     """Rows with one id and date become one row. A value given twice starts a second, so neither is lost."""
     assert plan.pivot
+    if not plan.find(plan.pivot.values):
+        raise Refused(
+            f'the file has a row for each "{plan.pivot.names}", but no column "{plan.pivot.values}"'
+        )
     cell_places = [
         plan.find(header)[0] for header in (plan.pivot.values, plan.pivot.units) if plan.find(header)
     ]
@@ -93,7 +110,7 @@ def _pivot(table: Table, plan: Plan) -> Chunk:
         )
     needed = {place for pick in (plan.keys | plan.fields).values() for place in pick.places}
     signs = {place for signs in plan.registry.signs for header in signs for place in plan.find(header)}
-    kept = sorted(needed | signs | {rule.place for rule in plan.filters})
+    kept = sorted((needed | signs | {rule.place for rule in plan.filters}) - {name_place, *cell_places})
     long = pa.concat_batches(
         [
             pa.record_batch(

@@ -1,15 +1,19 @@
 """The spellings of units. What a unit is worth, the study says."""
 
 import re
+from typing import TypeVar
+
+import numpy as np
 
 from screenline.formats.words import fold
 from screenline.studies.definition import Field
 
+Numbers = TypeVar("Numbers", float, np.ndarray)
 SAME = [
     {fold(spelling) for spelling in spellings}
     for spellings in (
-        ("°C", "ºC", "Cel", "Celsius", "centigrade", "deg C", "degree C", "degrees C", "degrees Celsius"),
-        ("°F", "ºF", "Fahrenheit", "deg F", "degree F", "degrees F", "degrees Fahrenheit"),
+        ("°C", "ºC", "Â°C", "Cel", "Celsius", "centigrade", "deg C", "degree C", "degrees C", "degrees Celsius"),
+        ("°F", "ºF", "Â°F", "Fahrenheit", "deg F", "degree F", "degrees F", "degrees Fahrenheit"),
         ("mmol/L", "mmol", "mmol per L", "mmol per litre", "mM"),
         ("mg/dL", "mg%", "mg per dL", "mg/100 mL"),
         ("per minute", "/min", "per min", "1/min", "bpm", "b/min", "beats/min", "beats/minute", "beats per minute"),
@@ -36,10 +40,11 @@ def spellings(field: Field) -> dict[str, str]:
     return usual | declared
 
 
-def convert(field: Field, number: float, unit: str) -> float:
+def convert(field: Field, number: Numbers, unit: str) -> Numbers:
     """A number in one of a field's units, in the study's. Only a converted one is rounded."""
     if other := field.other_units.get(unit):
-        return round((number - other.zero) / other.per, field.decimals)
+        steps = 10**field.decimals
+        return ((number - other.zero) / other.per * steps + 0.5) // 1 / steps
     return number
 
 
@@ -60,7 +65,7 @@ def looks_like_one(text: str) -> bool:
         "f",
         "c",
     )
-    return known or "°" in text or bool(re.fullmatch(r"\([^\d()]+\)|\[[^\d]+\]", text))
+    return known or text.startswith("°") or bool(re.fullmatch(r"\([^\d()]+\)|\[[^\d]+\]", text))
 
 
 def ends_in_one(header: str) -> bool:

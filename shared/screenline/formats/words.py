@@ -27,7 +27,7 @@ def plain(cell: str) -> str:
 
 def tidy(cell: str) -> str:
     """A cell on one line, with nothing invisible in or around it."""
-    return " ".join(CONTROL.sub(" ", cell).split())
+    return unicodedata.normalize("NFC", " ".join(CONTROL.sub(" ", cell).split()))
 
 
 def _bare(text: str) -> str:

@@ -6,13 +6,12 @@ import zipfile
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from screenline.errors import Refused
 from screenline.formats import limits
-from screenline.formats.chunks import SIZE, Chunk, Table, text_of, texts
-from screenline.formats.grids import TOP, Header, find_header, without_clutter
+from screenline.formats.chunks import SIZE, Table, text_of
+from screenline.formats.grids import TOP, Header, find_header, from_rows, without_clutter
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary, quoted
 
@@ -28,7 +27,7 @@ def read_workbook(file: BinaryIO, planner: Planner, summary: Summary) -> Iterato
     if len(sheets) > 1:
         others = [name for name in sheets if name not in chosen]
         summary.note(f"Sheets read: {quoted(chosen)}." + (f" Not read: {quoted(others)}." if others else ""))
-    return (_table(sheets[name], headers[name], summary) for name in chosen)
+    return (_table(sheets[name], headers[name], planner, summary) for name in chosen)
 
 
 def refuse_vast_sheets(archive: zipfile.ZipFile) -> None:
@@ -80,12 +79,9 @@ def _header(sheet: CalamineSheet, planner: Planner) -> Header:
     return find_header([[text_of(cell) or "" for cell in row] for row in top], planner)
 
 
-def _table(sheet: CalamineSheet, header: Header, summary: Summary) -> Table:
+def _table(sheet: CalamineSheet, header: Header, planner: Planner, summary: Summary) -> Table:
+    summary.skip("rows of titles or units", header.titles)
     rows, done = itertools.islice(_rows(sheet), header.below, None), header.below
     while (some := list(itertools.islice(rows, SIZE))) or done == header.below:
-        yield without_clutter(_chunk(some, header, done), header, summary)
+        yield without_clutter(from_rows(some, header, done), len(some), header, planner, summary)
         done += len(some) or 1
-
-
-def _chunk(rows: list[list[Any]], header: Header, done: int) -> Chunk:
-    return Chunk(header.names, done + 1 + np.arange(len(rows)), lambda at: texts([row[at] for row in rows]))

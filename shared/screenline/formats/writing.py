@@ -65,7 +65,8 @@ def encode(batches: Iterable[pa.RecordBatch], format: str) -> Iterator[bytes]:
             yield from _array(b"[", map(rows_of, batches), b"]\n")
         case "fhir":
             rows = (rows_of(batch.select(flat)) for batch in batches)
-            entries = ([risk_assessment(row) for row in some] for some in rows)
+            places = itertools.count()
+            entries = (list(map(risk_assessment, some, places)) for some in rows)
             yield from _array(
                 b',"entry":[', entries, b"]", b'{"resourceType":"Bundle","type":"collection"', b"}\n"
             )

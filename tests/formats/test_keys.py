@@ -1,0 +1,86 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from screenline.errors import Refused
+from tests.formats.helpers import column, take
+
+
+def dates(*texts, header="date", mapping=None):
+    return column(
+        "observed_at", f"age;{header}\n" + "".join(f"27;{text}\n" for text in texts), mapping=mapping
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+def test_ids_stay_text(copies):
+    ids = column("record_id", "id,age\n" + "007,27\n7,27\n1e3,27\n 1.10\0 ,27\n" * copies)
+    assert ids == ["007", "7", "1e3", "1.10"] * copies
+
+
+def test_a_repeated_id_is_kept_and_counted():
+    records, summary = take("id,date,age\na,2026-03-02,27\na,2026-03-09,27\na,2 Mar 2026,28\nb,,29\nb,,29\n")
+    assert [record["repeat"] for record in records] == [0, 0, 1, 0, 1]
+    assert summary.repeated_ids == 2
+
+
+def test_the_summary_says_what_a_missing_id_costs():
+    summary = take("age\n27\n27\n")[1]
+    assert (summary.received, summary.has_ids, summary.repeated_ids) == (2, False, 0)
+    assert any("will add those records again" in note for note in summary.notes)
+
+
+def test_a_persons_id_names_a_visit_only_with_a_date():
+    records, _ = take("Patient ID,Visit date,age\np1,2026-03-02,27\np1,,27\n")
+    assert [(r["record_id"], r["numbered"], r["subject_id"]) for r in records] == [
+        ("p1", False, "p1"),
+        ("2", True, "p1"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2026-03-24", "2026/3/24", "20260324", "24/03/2026", "3/24/26", "24.03.2026", "24-Mar-26", "24MAR2026",
+     "March 24, 2026", "Tue, 24th March 2026", "46105", "2026-03-24 00:00:00"],
+)  # fmt: skip
+def test_dates_in_their_usual_spellings(text):
+    assert dates(text) == ["2026-03-24"]
+
+
+def test_times_have_one_spelling():
+    assert set(dates("2026-03-24 14:05", "3/24/2026 2:05 PM", "46105.586806")) == {"2026-03-24T14:05:00"}
+    assert set(dates("2026-03-24T14:05:00+03:00", "2026-03-24T11:05:00.000Z")) == {
+        "2026-03-24T11:05:00+00:00"
+    }
+    assert column("edited_at", "age,updated_at\n27,2026-03-24T14:05+03:00\n") == [
+        datetime(2026, 3, 24, 11, 5, tzinfo=UTC)
+    ]
+
+
+def test_day_and_month_are_never_guessed():
+    for texts in (["01/02/2026"], ["01/02/2026", "13/02/2026", "02/13/2026"]):
+        with pytest.raises(Refused, match=r"row 2 .* is ambiguous"):
+            dates(*texts)
+    assert dates("01/02/2026", "13/02/2026")[0] == "2026-02-01"
+    assert dates("01/02/2026", "02/13/2026")[0] == "2026-01-02"
+    assert dates("01/02/2026", header="Date (dd/mm/yyyy)") == ["2026-02-01"]
+    assert dates("01/02/2026", mapping='dates = "month-first"') == ["2026-01-02"]
+
+
+def test_a_mistyped_date_loses_no_record_and_is_reported():
+    records, summary = take("id,date,age\na,2026-02-31,27\nb,2026-02-03,27\nc,N/A,27\n")
+    assert [record["observed_at"] for record in records] == [None, "2026-02-03", None]
+    assert any("in 1 row (first: 2)" in note for note in summary.notes)
+
+
+def test_age_comes_from_the_birth_date_at_the_visit():
+    pairs = [
+        "2006-03-05,2026-03-05T01:00+03:00",
+        "2006-03-06,2026-03-05",
+        "14/6/45,2010-01-01",
+        ",2026-03-05",
+    ]
+    records, summary = take("DOB,date,pulse\n" + "".join(f"{pair},76\n" for pair in pairs))
+    assert [record["age"] for record in records] == ["20", "19", "64", None]
+    assert "2006" not in str(records)
+    assert "age" not in summary.missing
