@@ -44,7 +44,7 @@ class Stack:
 
     def start(self, *parts: str, **options: Any) -> None:
         """Returns once each answers. `options` go to a server's set-up, or onto a service's command line."""
-        ports = {part: self._launch(part, options) for part in parts if not self.running(part)}
+        ports = {part: self.launch(part, **options) for part in parts if not self.running(part)}
         deadline = time.monotonic() + 180
         for part, port in ports.items():
             while not self._answers(part, port):
@@ -76,7 +76,8 @@ class Stack:
         finally:
             self.kill(part)
 
-    def _launch(self, part: str, options: dict[str, Any]) -> int:
+    def launch(self, part: str, **options: Any) -> int:
+        """Start a part without waiting for it, and return the port that it will listen on."""
         launch = SERVERS[part](self.layout, **options) if part in SERVERS else self._service(part, options)
         with self.log(part).open("ab") as log:
             self.processes[part] = subprocess.Popen(

@@ -1,9 +1,7 @@
 import pytest
 
 from deploy.stack.processes import SERVICES, temporary
-from tests.stack.system import Services, new_database
-
-OVERDUE = 5
+from tests.stack.system import OVERDUE, Services, new_database
 
 
 @pytest.fixture(scope="package")
@@ -31,3 +29,9 @@ def system(stack, _services):
     stack.start(*SERVICES)
     yield _services
     stack.stop(*(part for part in stack.processes if "-" in part))
+
+
+@pytest.fixture
+def district(system):
+    with system.district() as client:
+        yield client

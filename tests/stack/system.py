@@ -1,10 +1,19 @@
 """The stack, as a `System`."""
 
+import json
 import uuid
+from functools import cached_property
 
 import psycopg
 
-from tests.system import System
+from screenline.bootstrap import bootstrap
+from screenline.broker.client import Broker
+from screenline.settings import Settings
+from screenline.studies.catalog import load_study, parse_study
+from tests.system import SEVERE, VITALS, WELL, System, eventually
+
+OVERDUE = 5
+"""Seconds, on the tests' stack."""
 
 
 class Services(System):
@@ -13,6 +22,46 @@ class Services(System):
     def __init__(self, stack):
         super().__init__(stack.url("results"), stack.url("intake"), stack.database, stack.env)
         self.stack = stack
+
+    @cached_property
+    def context(self):
+        return bootstrap(settings_of(self.stack))
+
+    @cached_property
+    def broker(self):
+        return Broker(self.context.settings)
+
+    def sql(self, query, *values):
+        with self.db.read() as connection:
+            return [tuple(row) for row in connection.exec_driver_sql(query, values)]
+
+    def logged(self, part):
+        return [json.loads(line) for line in self.stack.log(part).read_text().splitlines()]
+
+    def new_study(self):
+        """A copy of a shipped study, with rules and no model."""
+        name = f"own-{uuid.uuid4().hex[:8]}"
+        self.context.registry.add_study(parse_study(load_study(VITALS).text.replace(f'"{VITALS}"', f'"{name}"')))
+        return name
+
+    def caught_up(self):
+        """Returns once every message is committed."""
+        eventually(lambda: not any(self.broker.lag().values()))
+
+    def stored(self, district):
+        """A district's numbers of records, results and flags."""
+        results = "SELECT count(*) FROM results JOIN records ON record = id WHERE district = %s"
+        counts = ("SELECT count(*) FROM records WHERE district = %s", results, "SELECT count(*) FROM flags WHERE district = %s")
+        return [self.sql(query, district.name)[0][0] for query in counts]
+
+
+def settings_of(stack, **changes):
+    return Settings(**{name.removeprefix("SCREENLINE_").lower(): value for name, value in stack.env.items()} | changes)
+
+
+def visits(count, name="r"):
+    """An even number of records, of which half are urgent and half raise no flag."""
+    return [(SEVERE if number % 2 else WELL) | {"record_id": f"{name}-{number}"} for number in range(count)]
 
 
 def new_database(stack):

@@ -1,5 +1,6 @@
 """Makes topics, and publishes to them."""
 
+import logging
 import time
 import zlib
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         if not settings.kafka_servers:
             raise Refused("the stack needs SCREENLINE_KAFKA_SERVERS, such as localhost:9092")
+        logging.getLogger("kafka.net.sasl.plain").setLevel(logging.ERROR)  # It warns on each connection.
         self._settings, self._producer, self._ready = settings, None, set[str]()
         self._options = {
             "bootstrap_servers": [server.strip() for server in settings.kafka_servers.split(",")],

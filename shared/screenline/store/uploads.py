@@ -66,7 +66,7 @@ def accept(connection: sa.Connection, upload: str) -> sa.Row:
 
 def lose_part(connection: sa.Connection, upload: str, cause: str) -> None:
     """Note that one of its batches could not be stored, until the file is sent again."""
-    if find(connection, upload):
+    if (known := find(connection, upload)) and known.finished_at is None:
         connection.execute(_CHANGE, {"upload": upload, "cause": cause})
 
 

@@ -44,6 +44,7 @@ def _attempt(registry: Registry, group: list[sa.Row], hand_over: Callable[[Batch
         return batches.set_aside(registry.db, ids, failure)
     try:
         hand_over(_score(registry, group, failure))
+        log.info("batch scored", extra=about)
     except Unavailable:
         log.warning("a server is away, so the batch waits", extra=about, exc_info=True)
     except Exception as error:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
 
-from celery import signals
+from celery.worker import state
 
 from screenline.bootstrap import Context
 from screenline.broker.client import Broker
@@ -57,7 +57,8 @@ def supervise(context: Context, only: Sequence[str], copies: int, stopping: thre
 
 def _serve(settings: Settings, study: str) -> None:
     """Connections do not survive a fork, so it makes its own. On SIGTERM it finishes the batch in hand."""
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: setattr(state, "should_stop", 0))
     threading.Thread(target=_end_with_parent, daemon=True).start()
     app, broker = celery_app(settings), Broker(settings)
     registry, limit = Registry(Database(settings.database), settings.demo), LEASES * settings.overdue_seconds
@@ -79,9 +80,8 @@ def _serve(settings: Settings, study: str) -> None:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
 
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # With a receiver, Celery keeps our logging.
     alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-    app.Worker(queues=[study], pool_cls="solo", concurrency=1, quiet=True, **alone).start()
+    app.WorkController(queues=[study], pool_cls="solo", concurrency=1, **alone).start()
 
 
 def _end_with_parent() -> None:
