@@ -100,7 +100,7 @@ class PipelineSuite:
     def test_a_fix_outlasts_the_next_export_but_not_the_next_edit(self, district):
         faulty = WELL | {"record_id": "a", "heart_rate": 1300, "edited_at": "2026-05-01T10:00:00.250Z"}
         problems = district.get(f"/v1/uploads/{district.upload([faulty])['id']}/problems").content
-        assert district.upload(problems.replace(b",1300,", b",130,"))["corrected"] == 1
+        assert district.upload(problems.replace(b"1300", b"130"))["corrected"] == 1
         assert district.upload([faulty, WELL | {"record_id": "b"}])["outdated"] == 1
         assert district.upload([faulty | {"edited_at": "2026-05-02T08:00:00Z"}])["corrected"] == 1
 

@@ -28,11 +28,12 @@ def test_each_night_of_a_year_has_one_rescoring_whatever_the_clocks_do(zone, at)
     assert len({last_night(chosen, start + 3600 + half * 43_200) for half in range(730)}) == 365
 
 
-def test_a_night_starts_one_rescoring_for_each_study(tmp_path):
+def test_a_night_starts_one_rescoring_for_each_study(tmp_path, monkeypatch):
     context = bootstrap(Settings(home=tmp_path))
-    for now in (time.time(), time.time(), time.time() + 86_400):
-        start_nightly(context.registry, context.settings, now)
-    with context.db.read() as connection:
-        assert sorted(connection.scalars(sa.select(rescorings.c.study))) == sorted(
-            context.registry.names() * 2
-        )
+    started, tomorrow = [], time.time() + 86_400
+    for now in (time.time(), tomorrow, tomorrow):
+        monkeypatch.setattr(time, "time", lambda now=now: now)
+        start_nightly(context.registry, context.settings)
+        with context.db.read() as connection:
+            started.append(sorted(connection.scalars(sa.select(rescorings.c.study))))
+    assert started == [[], context.registry.names(), context.registry.names()]

@@ -15,7 +15,7 @@ from screenline.store.database import Database
 from screenline.store.encoding import pack_ids
 from screenline.store.registry import Registry
 from screenline.store.results import is_stale
-from screenline.store.tables import batches, members, records, rescorings
+from screenline.store.tables import batches, members, records, releases, rescorings
 
 BATCH_SIZE = 2_500
 """Small, because a live upload may have to wait for one such batch."""
@@ -26,10 +26,14 @@ _RUNNING = sa.select(rescorings).where(rescorings.c.finished_at.is_(None))
 
 
 def start(db: Database, study: str, everything: bool = False, unless_since: float = math.inf) -> int:
-    """Begin a rescoring of the records that are stored now, and return its id; 0 if one began that recently."""
+    """Begin a rescoring of the records that are stored now, and return its id.
+
+    Returns 0 instead if one began, or the study first served, at `unless_since` or later.
+    """
     with db.write("rescoring") as connection:
         latest = connection.scalar(sa.select(sa.func.max(rescorings.c.started_at)).filter_by(study=study))
-        if latest and latest >= unless_since:
+        added = connection.scalar(sa.select(sa.func.min(releases.c.created_at)).filter_by(study=study))
+        if (latest or added or 0) >= unless_since:
             return 0
         last = connection.scalar(sa.select(sa.func.max(records.c.id))) or 0
         row = {

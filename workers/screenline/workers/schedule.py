@@ -20,9 +20,9 @@ def last_night(settings: Settings, now: float) -> float:
     return next(due for due in times if due <= now)
 
 
-def start_nightly(registry: Registry, settings: Settings, now: float | None = None) -> None:
+def start_nightly(registry: Registry, settings: Settings) -> None:
     """Start each study's rescoring unless one has started since it fell due, so a missed night is made up."""
-    due = last_night(settings, time.time() if now is None else now)
+    due = last_night(settings, time.time())
     for study in registry.names():
         if started := rescoring.start(registry.db, study, unless_since=due):
             log.info("nightly rescoring started", extra={"study": study, "rescoring": started})
