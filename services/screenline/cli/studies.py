@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from screenline.cli._context import open_context, print_table
+from screenline.errors import Refused
 
 if TYPE_CHECKING:
     from screenline.studies.definition import Study
@@ -58,6 +59,26 @@ def show(
         typer.echo()
         print_table(("rule", "name", "when"), rules)
     typer.echo(f"\nOutcomes: {', '.join(found.outcomes)}")
+
+
+@group.command()
+def new(
+    file: Annotated[Path, typer.Argument(help="Records with their outcomes.")],
+    outcome: Annotated[str | None, typer.Option(help="The outcome's column, if it is not the last.")] = None,
+    case_from: Annotated[float | None, typer.Option(help="For a score: the lowest that is a case.")] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Save it as this new file.")] = None,
+) -> None:
+    """Draft a study file from a labelled file."""
+    from screenline.training.draft import draft_study
+
+    if output and output.exists():
+        raise Refused(f"{output} is there already, and a draft would replace it: choose another name")
+    text = draft_study(file, outcome, case_from)
+    if output:
+        output.write_text(text, "utf-8")
+        typer.echo(f"Check the draft, then run: screenline train {output} {file} -o DIR", err=True)
+    else:
+        typer.echo(text.encode(), nl=False)
 
 
 @group.command()

@@ -6,11 +6,12 @@ import numpy as np
 
 from screenline.models.manifest import Input
 from screenline.models.model import RISKS
+from screenline.statistics import auc
 from screenline.studies.columns import spell
 from screenline.training import plots
 from screenline.training.effects import Effects
 from screenline.training.labelled import in_words
-from screenline.training.metrics import auc, intervals
+from screenline.training.metrics import intervals
 from screenline.training.page import Block, Notice, Table, Tiles, page
 from screenline.training.parts import MODELS, SELECTORS, TUNERS
 from screenline.training.recipe import CutOff
@@ -42,7 +43,7 @@ LIMITS = [
 def card(run: Run) -> str:
     effects, manifest = Effects(run), run.model.manifest
     tiles = [
-        (FIGURES[name][0], f"{value:.2f}", f"95% interval {low:.2f} to {high:.2f}")
+        (FIGURES[name][0], f"{value:.2f}", f"{low:.2f} to {high:.2f}")
         for name, (value, low, high) in run.figures.items()
         if name in ("auc", "sensitivity", "specificity", "precision", "calibration_slope")
     ]
@@ -83,7 +84,7 @@ def _origin(run: Run) -> list[Block]:
         "Left out": in_words(data.left_out),
         "Method": run.chosen.title,
         "Settings": ", ".join(f"{name} = {value}" for name, value in run.settings.items()),
-        "Versions": f"model {model.version}, for {run.outcome} in {run.study.name} {run.study.version}",
+        "Version": f"{model.version}, for {run.outcome} in {run.study.name}",
         "Libraries": ", ".join(f"{name} {version}" for name, version in model.manifest.libraries.items()),
     }
     return [Table((), [fact for fact in facts.items() if fact[1]])]

@@ -52,17 +52,12 @@ class Effects:
         self.axes = [self._axis(column) for column in order[:MOST_PANELS]]
 
     def blocks(self) -> list[Block]:
-        blocks: list[Block] = [self._importances(), self._dependence()]
-        if len(self.axes) > 1:
-            blocks.append(
-                self._surface(
-                    *self.axes[:2],
-                    self._mean_probability,
-                    "probability",
-                    "Partial dependence on the two weightiest inputs together.",
-                )
-            )
-        return blocks
+        caption = "Partial dependence on two of the weightiest inputs together."
+        surfaces = (
+            self._surface(self.axes[0], other, self._mean_probability, "probability", caption)
+            for other in self.axes[1:3]
+        )
+        return [self._importances(), self._dependence(), *surfaces]
 
     def shapes(self) -> list[Block]:
         """An Explainable Boosting Machine's own terms."""
@@ -74,7 +69,7 @@ class Effects:
             place = ebm.term_features_.index(tuple(sorted(axis.column for axis in axes)))
             return self._over(axes, self.sample[:1], lambda x: ebm.eval_terms(x)[:, place])
 
-        caption = "The model is a sum of these shapes, one for each input, and of a few for pairs. Above 0 raises the risk."
+        caption = "The model adds up a shape for each input; these weigh the most. Above 0 raises the risk."
         blocks: list[Block] = [self._panels(term, "log-odds, before calibration", caption)]
         terms = zip(ebm.term_importances(), ebm.term_features_, strict=True)
         for _, pair in sorted((term for term in terms if len(term[1]) == 2), reverse=True)[:2]:

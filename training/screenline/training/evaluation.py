@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from screenline.errors import Refused
+from screenline.statistics import auc
 from screenline.training.fitting import Prepared, fit, prepare
 from screenline.training.folds import folds
 from screenline.training.labelled import Labelled
 from screenline.training.learners import margin
-from screenline.training.metrics import Interval, auc, intervals, measure
+from screenline.training.metrics import Interval, intervals, measure
 from screenline.training.parts import MODELS
 from screenline.training.recipe import Candidate, Recipe, Settings
 from screenline.training.tuning import tuned

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.special import expit
 
 from screenline.models.manifest import Head, Manifest
 from screenline.models.model import HOLD_ROWS, Arrays, Model
+from screenline.statistics import expit, platt
 from screenline.training.export import export
 from screenline.training.folds import Fold, folds
 from screenline.training.labelled import Labelled
-from screenline.training.metrics import platt
 from screenline.training.parts import MODELS
 from screenline.training.recipe import CutOff, Recipe, Settings
 from screenline.training.selectors import select

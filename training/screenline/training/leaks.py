@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from screenline.statistics import auc
+
 SUSPECT = 0.9
 """An AUC that one honest answer seldom reaches alone."""
 PARTS = 5
@@ -19,8 +21,7 @@ def auc_alone(values: pd.Series, y: np.ndarray) -> float:
     np.add.at(cases, (codes, part), y)
     np.add.at(rows, (codes, part), 1)
     cases, rows = (counts.sum(axis=1)[codes] - counts[codes, part] for counts in (cases, rows))
-    ranks = pd.Series((cases + y.mean()) / (rows + 1)).rank().to_numpy()
-    return float((ranks[y == 1].mean() - ranks[y == 0].mean()) / len(y) + 0.5)
+    return auc(y, (cases + y.mean()) / (rows + 1))
 
 
 def giveaways(columns: pd.DataFrame, y: np.ndarray) -> dict[str, float]:

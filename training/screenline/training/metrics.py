@@ -3,20 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import expit
-from scipy.stats import rankdata
 
 from screenline.models.model import log_odds
+from screenline.statistics import auc, platt
 
 RESAMPLES = 500
 Interval = tuple[float, float, float]
 """A figure, then the ends of its 95% interval."""
-
-
-def auc(y: np.ndarray, score: np.ndarray) -> float:
-    """NaN without both cases and others."""
-    cases = int(y.sum())
-    return _ratio(rankdata(score)[y == 1].sum() - cases * (cases + 1) / 2, cases * (len(y) - cases))
 
 
 def rates(y: np.ndarray, called: np.ndarray) -> dict[str, float]:
@@ -37,20 +30,6 @@ def measure(y: np.ndarray, probability: np.ndarray, called: np.ndarray) -> dict[
         "calibration_slope": platt(y, log_odds(probability))[0],
         "brier": float(np.mean((probability - y) ** 2)),
     }
-
-
-def platt(y: np.ndarray, score: np.ndarray) -> tuple[float, float]:
-    """The slope and intercept that turn scores into log-odds. Platt's soft targets keep both finite."""
-    cases, others = y.sum(), len(y) - y.sum()
-    target = np.where(y, (cases + 1) / (cases + 2), 1 / (others + 2))
-    design, weights = np.column_stack([score, np.ones(len(y))]), np.zeros(2)
-    for _ in range(50):
-        fitted = expit(design @ weights)
-        step = np.linalg.lstsq(design.T * (fitted * (1 - fitted)) @ design, design.T @ (target - fitted))[0]
-        weights += step
-        if np.abs(step).max() < 1e-9:
-            break
-    return float(weights[0]), float(weights[1])
 
 
 def net_benefit(y: np.ndarray, called: np.ndarray, threshold: float) -> float:

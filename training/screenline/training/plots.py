@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from screenline.training.metrics import auc, net_benefit
+from screenline.statistics import auc
+from screenline.training.metrics import net_benefit
 from screenline.training.page import Picture
 
 TEAL, AMBER, GREY = "#0f6b6b", "#b4530a", "#8a979e"

@@ -1,5 +1,6 @@
 """Ways to narrow a model's inputs."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ def select(selection: Selection | None, data: Labelled, seed: int) -> list[str]:
 
 def forest_scores(data: Labelled, seed: int, **settings: Any) -> dict[str, float]:
     """Each input's share of a forest's fall in impurity, highest first."""
-    fitted = forest(data, seed, **{"n_estimators": 500, "min_samples_leaf": 1, "max_depth": None} | settings)
+    free = replace(data, directions={})  # A direction forbids splits, which would sink its input's rank.
+    fitted = forest(free, seed, **{"n_estimators": 500, "min_samples_leaf": 1, "max_depth": None} | settings)
     return _ranked(data, np.bincount(fitted[0].coding_.source, fitted[-1].feature_importances_))
 
 

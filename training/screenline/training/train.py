@@ -49,7 +49,8 @@ class Run:
         """With all that its manifest says, but no card."""
         model, data, about = self.fitted.model, self.data, self.recipe.about
         method, title = self.chosen.candidate.method, self.chosen.title
-        described = f"{title[0].upper()}{title[1:]}, fitted on {len(data.x):,} {'synthetic ' * (self.origin == 'synthetic')}records."
+        records = "synthetic records" if self.origin == "synthetic" else "records"
+        described = f"{title[0].upper()}{title[1:]}, fitted on {len(data.x):,} {records}."
         metrics: dict[str, Any] = {name: round(value, 4) for name, (value, *_) in self.figures.items()}
         metrics |= {
             "intervals": {name: [round(end, 4) for end in ends] for name, (_, *ends) in self.figures.items()},

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.model_selection import ParameterGrid
 
+from screenline.statistics import auc
 from screenline.training.folds import Fold
 from screenline.training.labelled import Labelled
 from screenline.training.learners import margin
-from screenline.training.metrics import auc
 from screenline.training.parts import MODELS, TUNERS
 from screenline.training.recipe import Candidate, Settings, Space
 
