@@ -184,3 +184,18 @@ def test_a_response_is_read_through_its_groups_and_by_its_words():
 def test_fhir_without_the_studys_codes_is_refused():
     with pytest.raises(Refused, match="such as LOINC"):
         take(observation("a", "29463-7", 60))
+
+
+@pytest.mark.parametrize("mapping", [None, 'columns.record_id = ["woman", "redcap_repeat_instance"]'])
+def test_redcap_rows_are_joined_by_their_first_column(mapping):
+    text = "woman,redcap_repeat_instance,id,age,sbp\n7,,x1,27,\n7,1,,,112\n"
+    assert values(text, mapping=mapping) == ["7/1,27,112,,,,"]
+
+
+def test_of_two_values_in_one_json_record_neither_is_chosen():
+    event = {
+        "event": "e1",
+        "dataValues": [{"dataElement": "PULSE", "value": value} for value in ("130", "76")],
+    }
+    assert column("heart_rate", [event], mapping=DHIS2) == ["a list"]
+    assert column("heart_rate", [{"visits": [{"pulse": 130}, {"pulse": 76}]}]) == ["a list"]

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -49,6 +49,7 @@ def score(
     from screenline.formats.mapping import load_mapping
     from screenline.formats.reading import read
     from screenline.formats.spool import Spool
+    from screenline.formats.values import USUAL
     from screenline.formats.writing import encode, encode_problems, format_of
     from screenline.scoring.offline import scored, scorer_for
     from screenline.scoring.preview import Preview, problem_rows
@@ -58,14 +59,15 @@ def score(
     if problems and problems.suffix.lower() != ".csv":
         raise Refused(f"problem rows are written as CSV, so {problems.name} must end in .csv")
     _refuse_overwriting(files, [path for path in (output, problems) if path])
-    scorer = scorer_for(load_study(study), model or (), demo)
+    definition = load_study(study)
     as_table = not (output or dry_run) and sys.stdout.isatty()
     shown: list[dict[str, object]] = []
 
     with _progress() as progress, closing(Spool()) as unscored:
         task = progress.add_task("Reading", total=None)
         chosen = load_mapping(mapping) if mapping else None
-        with read(scorer.study, files, chosen, lambda rows: progress.update(task, completed=rows)) as reading:
+        with read(definition, files, chosen, lambda rows: progress.update(task, completed=rows)) as reading:
+            scorer = scorer_for(definition, model or (), demo)
             progress.reset(task, description="Scoring", total=reading.summary.received)
             report = Preview(reading.summary)
 
@@ -95,10 +97,8 @@ def score(
         _print_table(
             shown, report.received * len(scorer.study.outcomes), several=len(scorer.study.outcomes) > 1
         )
-    chosen_units = [
-        str(origin) for origin in report.summary.columns if origin.why not in ("", "the study's unit")
-    ]
-    _say([*report.lines(), *(["Units: " + "; ".join(chosen_units) + "."] if chosen_units else [])], err=True)
+    _say(report.lines(), err=True)
+    _say((f"Read {origin}." for origin in report.summary.columns if origin.why not in ("", USUAL)), err=True)
 
 
 def print_preview(report: "Preview") -> None:
@@ -142,14 +142,19 @@ def _print_table(results: list[dict[str, object]], total: int, several: bool) ->
             Text("\n".join(filter(None, (cell["record_id"], cell.get("observed_at", "")[:10])))),
             *[Text(cell["outcome"])] * several,
             Text(cell["flag"], STYLES[cell["flag"]]),
-            f"{cell['risk']} {result['probability']:.0%}"
-            if cell["risk"]
-            else cell["status"].replace("_", " "),
+            _risk(result),
             Text("\n").join(Text(text, style) for text, style in why if text),
         )
     Console().print(table)
     if total > len(results):
         _say([f"These are the first {len(results)} of {total:,} results. Use -o FILE or a pipe for all."])
+
+
+def _risk(result: dict[str, Any]) -> str:
+    if not result["risk"]:
+        return result["status"].replace("_", " ")
+    percent = round(100 * result["probability"])
+    return f"{result['risk']} {'<1' if percent < 1 else '>99' if percent > 99 else percent}%"
 
 
 def _refuse_overwriting(inputs: list[Path], outputs: list[Path]) -> None:

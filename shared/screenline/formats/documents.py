@@ -51,7 +51,7 @@ def read_records(entries: Entries, planner: Planner) -> Table:
             place = done + 1 + [isinstance(record, dict) for record in records].index(False)
             raise Refused(f'entry {place} of the JSON is not a record, which looks like {{"age": 27, ...}}')
         if {dict, list} & set(map(type, itertools.chain.from_iterable(map(dict.values, records)))):
-            records = [dict(_flatten(record, "", pivots, limits.NESTING)) for record in records]
+            records = [_flatten(record, "", pivots, 1) for record in records]
         headers |= dict.fromkeys(itertools.chain.from_iterable(records))
         limits.at_most(limits.COLUMNS, len(headers), "columns")
         yield _chunk(records, tuple(headers), done)
@@ -65,30 +65,26 @@ def _chunk(records: list[dict[str, Any]], headers: tuple[str, ...], done: int) -
     return Chunk(headers, np.arange(done + 1, done + 1 + len(records)), column)
 
 
-def _flatten(record: dict[str, Any], path: str, pivots: list[Pivot], depth: int) -> Iterator[tuple[str, Any]]:
+def _flatten(record: dict[str, Any], path: str, pivots: list[Pivot], depth: int) -> dict[str, Any]:
     """Nested keys are joined by slashes. A list of names and values is spread into a column for each."""
-    limits.at_most(limits.NESTING, limits.NESTING - depth + 1, "levels of nesting")
+    limits.at_most(limits.NESTING, depth, "levels of nesting")
+    flat: dict[str, Any] = {}
     for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{path}{key}/", pivots, depth - 1)
-        elif not isinstance(value, list) or not value or not all(isinstance(item, dict) for item in value):
-            yield path + key, value if value != [] else None
-        elif pivot := next((pivot for pivot in pivots if pivot.names in value[0]), None):
-            for item in value:
-                cell, unit = item.get(pivot.values), item.get(pivot.units)
-                yield (
-                    str(item.get(pivot.names)),
-                    f"{text_of(cell)} {unit}" if unit and cell is not None else cell,
-                )
-        elif len(value) == 1:
-            yield from _flatten(value[0], f"{path}{key}/", pivots, depth - 1)
-        else:
-            # Several visits inside one record: each field is shown as unreadable, not as its first or last.
-            yield from (
-                (name, value)
-                for item in value
-                for name, _ in _flatten(item, f"{path}{key}/", pivots, depth - 1)
-            )
+        items = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, dict) for item in items):
+            flat[path + key] = value
+            continue
+        for item in items:
+            pivot = next((pivot for pivot in pivots if pivot.names in item), None)
+            cells = _spread(item, pivot) if pivot else _flatten(item, f"{path}{key}/", pivots, depth + 1)
+            # Of two values for one column neither is chosen: the cell becomes a list, which is invalid.
+            flat |= {name: cell if flat.get(name, cell) == cell else [] for name, cell in cells.items()}
+    return flat
+
+
+def _spread(item: dict[str, Any], pivot: Pivot) -> dict[str, Any]:
+    value, unit = item.get(pivot.values), item.get(pivot.units)
+    return {str(item[pivot.names]): f"{text_of(value)} {unit}" if unit and value is not None else value}
 
 
 def _lines(blocks: Iterable[str]) -> Entries:

@@ -144,8 +144,14 @@ def _find_keys(plan: Plan) -> None:
         if places and not plan.mapping.headers(key):
             plan.keys[key] = Pick((places[0],))
     if plan.registry.join:
-        # REDCap's first column is its record id, whatever a project has called it.
-        plan.keys.setdefault("record_id", Pick((0,)))
+        # REDCap's first column is its record id, whatever it is called. The join adds the id's other parts.
+        added = {place for key in plan.registry.keys if key in plan.keys for place in plan.keys[key].places}
+        named = [
+            place
+            for header in plan.mapping.headers("record_id") or ["record_id"]
+            for place in plan.find(header)
+        ]
+        plan.keys["record_id"] = Pick(tuple(place for place in named if place not in added) or (0,))
 
 
 def _find_filters(plan: Plan) -> None:

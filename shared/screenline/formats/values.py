@@ -12,6 +12,7 @@ from screenline.formats.cells import PAIR, Lexicon, Number, code
 from screenline.formats.chunks import TEXT, each_distinct, tally
 from screenline.formats.plans import Pick
 
+USUAL = "the study's unit"
 TIE = "assumed: its values fit other units as well"
 
 
@@ -67,14 +68,14 @@ class Values:
         elif pick.unit:
             self.unit, self.why = pick.unit, pick.why
         elif not self.rivals or not self.bare:
-            self.unit, self.why = self.field.unit, "the study's unit"
+            self.unit, self.why = self.field.unit, USUAL
         else:
             votes = {unit: (self.fitting[unit] + self.named[unit], self.named[unit]) for unit in self.rivals}
             best = [unit for unit in votes if votes[unit] == max(votes.values())]
             self.unit = best[0]
             self.why = "its cells say so" if self.named[self.unit] else "most values fit it"
             if len(best) > 1:
-                self.why = TIE if votes[self.unit][0] else "the study's unit"
+                self.why = TIE if votes[self.unit][0] else USUAL
 
     def refuse_other_coding(self, column: str) -> None:
         """Answers coded 1 to 4 would mostly pass for answers of 0 to 3, each one step too high."""
