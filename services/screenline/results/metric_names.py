@@ -30,18 +30,15 @@ class Metric(Enum):
     BACKLOG_BATCHES = "gauge", ("study",), "Stored batches, of uploads or a rescoring, that wait for results."
     CONSUMER_LAG_MESSAGES = "gauge", ("group", "topic"), "Kafka messages that a group has yet to commit."
     FAILED_BATCHES = "gauge", ("study",), "Batches that were set aside and have not been retried."
-    DEAD_LETTERS_TOTAL = "counter", (), "Kafka messages that could not be read."
+    DEAD_LETTERS = "gauge", (), "Kafka messages that could not be read, until they are retried or forgotten."
     LAST_RESCORING_TIMESTAMP_SECONDS = "gauge", ("study",), "When a rescoring last ended; 0 if none has."
     MODEL_INFO = (
         "gauge",
         ("study", "outcome", "version", "origin", "role"),
         "1 for each model whose role is `serving` or `shadow`.",
     )
-    MODEL_CARD_AUC = (
-        "gauge",
-        ("study", "outcome", "version"),
-        "Its cross-validated AUC, if it was trained on real data.",
-    )
+    CARD_AUC = "gauge", MODEL[1:], "Its cross-validated AUC, if it was trained on real data."
+    CARD_SENSITIVITY = "gauge", MODEL[1:], "Likewise, its sensitivity."
 
     DRIFT_PSI = "gauge", (*MODEL, "input"), "Population stability index of an input, or of `(score)`."
     DRIFT_THRESHOLD_PSI = "gauge", (*MODEL, "input"), "The index above which it has drifted."

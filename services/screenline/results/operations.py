@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from prometheus_client.utils import floatToGoString
 
 from screenline.results.metric_names import Buckets, Metric, Sample
-from screenline.results.watch.performance import card_auc
+from screenline.results.watch.performance import on_card
 from screenline.scoring.scorer import STATUSES
 from screenline.store import health, tallies
 from screenline.store.registry import Registry
@@ -23,7 +23,7 @@ def samples(registry: Registry) -> Iterator[Sample]:
     yield from _models(registry, studies)
     with registry.db.read() as connection:
         totals = tallies.totals(connection)
-        yield from _districts(connection, totals)
+        yield from _districts(connection, totals, studies)
         yield from _waits(totals, studies)
         yield from _work(connection, studies)
 
@@ -35,17 +35,19 @@ def _models(registry: Registry, studies: list[str]) -> Iterator[Sample]:
             role = "serving" if model.version in serving else "shadow"
             manifest, labels = registry.manifest(model.version), (model.study, model.outcome, model.version)
             yield Metric.MODEL_INFO, (*labels, manifest.origin, role), 1
-            if auc := card_auc(manifest):
-                yield Metric.MODEL_CARD_AUC, labels, auc
+            for name, value in on_card(manifest).items():
+                yield Metric[f"CARD_{name.upper()}"], labels, value
 
 
-def _districts(connection: sa.Connection, totals: list[sa.Row]) -> Iterator[Sample]:
+def _districts(connection: sa.Connection, totals: list[sa.Row], studies: list[str]) -> Iterator[Sample]:
     value = Counter({(row.district, row.study, row.name, row.label): row.value for row in totals})
-    for owner in sorted({(row.district, row.study) for row in totals}):
+    active, last_uploads = {(row.district, row.study) for row in totals}, health.last_uploads(connection)
+    for owner in sorted(active.union(product(last_uploads, studies))):
         for status in STATUSES:
             yield Metric.RECORDS_TOTAL, (*owner, status), value[*owner, "records", status]
         for level in FLAGS:
             yield Metric.RECORDS_FLAGGED_TOTAL, (*owner, level), value[*owner, "flagged", level]
+    for owner in sorted(active):
         for level, state in product(FLAGS[1:], STATES):
             yield Metric.FLAGS, (*owner, level, state), value[*owner, f"flags {state}", level]
         yield (
@@ -53,8 +55,9 @@ def _districts(connection: sa.Connection, totals: list[sa.Row]) -> Iterator[Samp
             owner,
             health.age(health.urgent_since(connection, *owner)),
         )
-    for district, at in health.last_uploads(connection).items():
-        yield Metric.LAST_UPLOAD_TIMESTAMP_SECONDS, (district,), at
+    for district, at in last_uploads.items():
+        if at:
+            yield Metric.LAST_UPLOAD_TIMESTAMP_SECONDS, (district,), at
 
 
 def _waits(totals: list[sa.Row], studies: list[str]) -> Iterator[Sample]:
@@ -81,4 +84,4 @@ def _work(connection: sa.Connection, studies: list[str]) -> Iterator[Sample]:
         yield Metric.BACKLOG_BATCHES, (study,), batches.get(("waiting", study), 0)
         yield Metric.FAILED_BATCHES, (study,), batches.get(("failed", study), 0)
         yield Metric.LAST_RESCORING_TIMESTAMP_SECONDS, (study,), rescored.get(study, 0)
-    yield Metric.DEAD_LETTERS_TOTAL, (), health.count_dead_letters(connection)
+    yield Metric.DEAD_LETTERS, (), health.count_dead_letters(connection)

@@ -50,9 +50,9 @@ def last_rescorings(connection: sa.Connection) -> dict[str, float]:
     return {study: at for study, at in connection.execute(_RESCORED) if at}
 
 
-def last_uploads(connection: sa.Connection) -> dict[str, float]:
+def last_uploads(connection: sa.Connection) -> dict[str, float | None]:
     """When each district last sent a new file. One whose tokens are all revoked has left, and is not here."""
-    return {district: at for district, at in connection.execute(_LAST_UPLOADS) if at}
+    return {row.district: row[1] for row in connection.execute(_LAST_UPLOADS)}
 
 
 def urgent_since(connection: sa.Connection, district: str, study: str) -> float | None:

@@ -41,7 +41,7 @@ class Performance(msgspec.Struct, frozen=True, kw_only=True):
     not_scored: int
     known_before: int
     """Outcomes that were here before the model. If it was trained on them, the figures flatter it."""
-    card_auc: float | None
+    on_card: dict[str, float]
     auc: Estimate
     sensitivity: Estimate
     specificity: Estimate
@@ -116,7 +116,7 @@ def measure(registry: Registry, version: str, known: Known, verdicts: Verdicts) 
         cases=int(y.sum()),
         not_scored=len(scored) - len(y),
         known_before=int((known.received_at[scored] < added_at).sum()),
-        card_auc=card_auc(manifest),
+        on_card=on_card(manifest),
         auc=estimates.area(y, probability),
         sensitivity=_share(high[y]),
         specificity=_share(~high[~y]),
@@ -127,10 +127,10 @@ def measure(registry: Registry, version: str, known: Known, verdicts: Verdicts) 
     )
 
 
-def card_auc(manifest: Manifest) -> float | None:
-    """What cross-validation on real records promised."""
-    stated = manifest.metrics.get("auc")
-    return stated if manifest.origin == "trained" and isinstance(stated, float) else None
+def on_card(manifest: Manifest) -> dict[str, float]:
+    """The AUC and sensitivity that cross-validation on real records promised."""
+    stated = manifest.metrics if manifest.origin == "trained" else {}
+    return {name: stated[name] for name in ("auc", "sensitivity") if isinstance(stated.get(name), float)}
 
 
 def _bands(y: np.ndarray, probability: np.ndarray) -> list[Band]:
