@@ -31,7 +31,7 @@ VISITS = [  # Whose, how many days ago, and her vital signs.
     ("synthetic-A", 21, (34, 142, 92, 7.4, 36.8, 82)),
     ("synthetic-B", 2, (29, 126, 82, 12.4, 36.9, 86)),
     ("synthetic-C", 1, (22, 104, 66, 6.1, 38.6, 98)),
-    ("synthetic-A", 0, (34, 164, 100, 7.9, 36.8, 88)),
+    ("synthetic-A", 0, (34, 160, 100, 7.9, 36.8, 88)),
 ]
 
 

@@ -1,5 +1,6 @@
 """Renders pages. A template is named by its path in the package, as in `web/templates/layout.html`."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 import screenline
+from screenline.studies.definition import Study
 from screenline.web.access import context_of
 from screenline.web.problems import describe, problem
 from screenline.web.sessions import csrf_token
@@ -43,6 +45,16 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def plainly(problem: str, study: Study) -> str:
+    """With the fields' labels for their names, and without the command that is meant for the operator."""
+    variables = study.variables
+    return re.sub(
+        r'"[^"]*"|\w+',
+        lambda word: study.label(word[0]) if word[0] in variables else word[0],
+        re.sub(r"( and scores only under --demo)?: train .*?`.*?`", "", problem),
+    )
+
+
 templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(list(screenline.__path__)),
     autoescape=True,
@@ -55,6 +67,7 @@ templates.filters |= {
     "moment": moment,
     "counted": counted,
     "sentence": sentence,
+    "plainly": plainly,
     "thousands": "{:,}".format,
 }
 

@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from fastapi import Form, Request, Response
 
@@ -11,7 +10,7 @@ from screenline.web.access import context_of
 from screenline.web.pages import MENU, page_router, render, see
 from screenline.web.sessions import COOKIE, Anyone, require_own_page
 
-LOOPBACK = ("127.0.0.1", "::1", "localhost")
+LOOPBACK = re.compile(r"http://(127\.0\.0\.1|\[::1]|localhost)(:\d+)?/?")
 OWN_PATH = re.compile(r"/\w[\w/?&=%+.~:-]*", re.ASCII)
 
 router = page_router()
@@ -33,10 +32,15 @@ def sign_in(
 ) -> Response:
     require_own_page(request)
     # A proxy hides the address that the browser really used from all but this header.
-    origin = urlsplit(request.headers.get("origin", str(request.url)))
-    secure = origin.scheme == "https"
-    if not secure and origin.hostname not in LOOPBACK:
-        return _form(request, next, 403, "This connection is not encrypted. Use the https address.")
+    origin = request.headers.get("origin", str(request.base_url))
+    secure = origin.startswith("https://")
+    if not secure and not LOOPBACK.fullmatch(origin):
+        return _form(
+            request,
+            next,
+            403,
+            "This connection is not encrypted. Use https, or localhost on the server itself.",
+        )
     db = context_of(request).db
     with db.read() as connection:
         caller = tokens.identify(connection, token.strip())

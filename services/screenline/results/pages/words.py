@@ -1,11 +1,11 @@
 """Results in a clinician's words."""
 
 import math
-import re
 from dataclasses import dataclass
 
 from screenline.store.registry import Registry
 from screenline.studies.definition import Study
+from screenline.web.pages import plainly
 
 
 def in_ten(probability: float) -> str:
@@ -37,12 +37,15 @@ class Words:
     def synthetic(self, model_version: str | None) -> bool:
         return model_version is not None and self.registry.manifest(model_version).origin == "synthetic"
 
-    def problem(self, study: str, text: str) -> str:
-        """With the fields' labels for their names, and without the command that is meant for the operator."""
-        definition = self.studies[study]
-        variables = definition.variables
-        return re.sub(
-            r'"[^"]*"|\w+',
-            lambda word: definition.label(word[0]) if word[0] in variables else word[0],
-            re.sub(r"( and scores only under --demo)?: train .*?`.*?`", "", text),
-        )
+    def alerts(self, study: str, text: str | None) -> list[tuple[str, str, str]]:
+        """Each alert's level, its name and the values that it quotes. The urgent ones come first."""
+        rules = self.studies[study].rules
+        levels = {trigger.name: level for rule in rules for level, trigger in rule.triggers.items()}
+        found = []
+        for alert in text.split("; ") if text else ():
+            name = max(filter(alert.startswith, levels), key=len, default=alert)
+            found.append((levels.get(name, ""), name, alert.removeprefix(name)))
+        return sorted(found, key=lambda alert: alert[0] != "urgent")
+
+    def problem(self, study: str, text: str | None) -> str:
+        return plainly(text or "no cause was given", self.studies[study])

@@ -36,7 +36,8 @@ def show_worklist(
         lines, following = worklist.people(connection, wanted, cursor, LINES)
         counts = worklist.counts(connection, caller.district, study)
     if lines:
-        note_reading(context, caller, "worklist read", audit.visits(line["visit"] for line in lines))
+        shown = (flag["visit"] for line in lines for flag in (line, *line["others"]))
+        note_reading(context, caller, "worklist read", audit.visits(shown))
     return render(
         request,
         "results/pages/worklist.html",

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.system import Embedded
+
+
+@pytest.fixture(scope="package")
+def system(tmp_path_factory):
+    with Embedded(tmp_path_factory.mktemp("access") / "home") as system:
+        yield system
+
+
+@pytest.fixture
+def district(system):
+    return system.district()

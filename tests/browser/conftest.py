@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.system import Embedded
+
+
+@pytest.fixture(scope="package")
+def system(tmp_path_factory):
+    with Embedded(tmp_path_factory.mktemp("browser") / "home", demo=True) as system:
+        yield system
+
+
+@pytest.fixture(scope="package")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def district(system):
+    return system.district()
+
+
+@pytest.fixture
+def page(request, browser, system):
+    """Fails its test if a page asks any other address for anything, breaks its policy or has a faulty script."""
+    faults = []
+    with browser.new_context(base_url=system.url, **getattr(request, "param", {})) as context:
+        page = context.new_page()
+        page.on("request", lambda sent: sent.url.startswith((system.url, "data:")) or faults.append(sent.url))
+        page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        yield page
+    assert faults == []

@@ -1,0 +1,5 @@
+from tests.access.worklist_suite import WorklistSuite
+
+
+class TestOnPostgresql(WorklistSuite):
+    pass
