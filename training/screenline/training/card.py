@@ -1,25 +1,24 @@
 """The model card: what a model is for, how well it does, and where it should not be trusted."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from screenline.models.manifest import Input
-from screenline.models.model import RISKS
-from screenline.statistics import auc
+from screenline.models.model import RISKS, to_probability
 from screenline.studies.columns import spell
 from screenline.training import plots
-from screenline.training.effects import Effects
+from screenline.training.effects import dependence, shapes
 from screenline.training.labelled import in_words
-from screenline.training.metrics import intervals
 from screenline.training.page import Block, Notice, Table, Tiles, page
 from screenline.training.parts import MODELS, SELECTORS, TUNERS
 from screenline.training.recipe import CutOff
+from screenline.training.subgroups import subgroups
 from screenline.training.train import Run
 
-FEWEST_IN_SUBGROUP = 10
+SAMPLE = 200
+"""Rows that partial dependence is a mean over."""
+MOST_BARS = 20
 FIGURES = {
-    "auc": ("AUC", "how often a case outranks someone who is not one"),
+    "auc": ("AUC", "how often a case outranks someone who is not one, all folds taken together"),
     "sensitivity": ("Sensitivity", "the share of cases called high"),
     "specificity": ("Specificity", "the share of the others not called high"),
     "precision": ("Precision", "the share of those called high who are cases"),
@@ -41,7 +40,7 @@ LIMITS = [
 
 
 def card(run: Run) -> str:
-    effects, manifest = Effects(run), run.model.manifest
+    manifest = run.model.manifest
     tiles = [
         (FIGURES[name][0], f"{value:.2f}", f"{low:.2f} to {high:.2f}")
         for name, (value, low, high) in run.figures.items()
@@ -54,15 +53,18 @@ def card(run: Run) -> str:
     return page(
         "Model card",
         f"{run.study.title or run.study.name}: {label}",
-        [run.study.description, *map(Notice, notices), Tiles(tiles)],
+        [
+            run.study.description,
+            *map(Notice, notices),
+            Tiles(tiles),
+            "Under each figure is its 95% interval.",
+        ],
         {
             "Population and origin": _origin(run),
             "Limits": [[*run.recipe.about.limits, *LIMITS]],
             "How well it does": _performance(run),
             "Risk levels": _levels(run),
-            "Subgroups": _subgroups(run, [*effects.importance][:3]),
-            "What it weighs": effects.blocks(),
-            "Its shapes": effects.shapes(),
+            **_weighing(run),
             "How it was chosen": _comparison(run),
             "Inputs": [
                 Table(
@@ -138,47 +140,28 @@ def _levels(run: Run) -> list[Block]:
     ]
 
 
-def _subgroups(run: Run, weightiest: list[str]) -> list[Block]:
-    def line(name: str, rows: np.ndarray) -> tuple[object, ...]:
-        y, probability = run.data.y[rows], run.held_out.probability[:, rows]
-        if min(y.sum(), len(y) - y.sum()) < FEWEST_IN_SUBGROUP:
-            return (
-                name,
-                len(y) if len(y) >= FEWEST_IN_SUBGROUP else f"under {FEWEST_IN_SUBGROUP}",
-                "too few to judge",
-                *[None] * 4,
-            )
-        figures = run.held_out.figures(rows)
-        _, *ends = intervals(
-            lambda some: {"auc": np.mean([auc(y[some], line[some]) for line in probability])},
-            run.data.groups[rows],
-            run.recipe.seed,
-        )["auc"]
-        shares = (figures["sensitivity"], figures["specificity"], y.mean(), probability.mean())
-        return name, len(y), (figures["auc"], *ends), *(f"{share:.0%}" for share in shares)
+def _weighing(run: Run) -> dict[str, list[Block]]:
+    """The sections on what the model does with its inputs, which start from the weightiest."""
+    model, inputs, estimator = run.model, run.model.manifest.inputs, run.fitted.estimator
+    x = np.random.default_rng(run.recipe.seed).permutation(run.data.only(run.fitted.names).x)
+    weights = np.abs(model.predict(x[: 10 * SAMPLE]).contributions).mean(axis=0)
+    order = np.argsort(-weights, kind="stable").tolist()
+    top = {run.study.label(inputs[column].name): weights[column] for column in order[:MOST_BARS]}
+    bars = plots.picture(
+        f"How much each input moves the score: the weightiest {len(top)} of {len(inputs)}.",
+        lambda axes: plots.bars(axes, top, f"mean contribution, up or down ({model.manifest.high.scale})"),
+        (10, 0.8 + 0.22 * len(top)),
+    )
 
-    lines = [
-        line(f"{run.study.label(name)}: {part}", np.flatnonzero(rows))
-        for name in run.recipe.subgroups or weightiest
-        for part, rows in _parts(run, name)
-        if rows.any()
-    ]
-    header = ("Subgroup", "Records", "AUC (95% interval)", "Sensitivity", "Specificity", "Cases", "Predicted")
-    return [Table(header, lines)]
+    def probability(x: np.ndarray) -> np.ndarray:
+        return to_probability(model.manifest.high, model.kernels["high"].predict(x))
 
-
-def _parts(run: Run, name: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Each choice, or up to three bands of a number."""
-    if name in run.data.aside:
-        values, choices = run.data.aside[name], run.study.variables[name].choices
-    else:
-        values, choices = run.data.only([name]).x[:, 0], run.data.only([name]).inputs[0].choices
-    yield from ((choice, values == place) for place, choice in enumerate(choices))
-    if not choices and not np.isnan(values).all():
-        low, high = np.nanquantile(values, (1 / 3, 2 / 3), method="lower")
-        yield f"up to {spell(low, 2)}", values <= low
-        yield f"over {spell(low, 2)}, up to {spell(high, 2)}", (values > low) & (values <= high)
-        yield f"over {spell(high, 2)}", values > high
+    is_ebm = model.manifest.high.kind == "additive"
+    return {
+        "Subgroups": [subgroups(run, run.recipe.subgroups or [inputs[column].name for column in order[:3]])],
+        "What it weighs": [bars, *dependence(run.study, inputs, x[:SAMPLE], probability, order)],
+        "Its shapes": [*shapes(run.study, inputs, estimator, order)] if is_ebm else [],
+    }
 
 
 def _comparison(run: Run) -> list[Block]:
@@ -211,15 +194,9 @@ def _comparison(run: Run) -> list[Block]:
 
 
 def _input(run: Run, read: Input) -> tuple[str, ...]:
-    seen = (
-        f"{' to '.join(map(spell, read.trained_on))} {read.unit}"
-        if read.trained_on
-        else ", ".join(read.choices)
-    )
-    rules = [
-        {1: "a rise never lowers the risk", -1: "a rise never raises the risk"}.get(
-            run.data.directions.get(read.name, 0) * MODELS[run.chosen.candidate.method].monotone
-        ),
-        "may be blank" * read.accepts_blank,
-    ]
-    return run.study.label(read.name), read.name, seen, "; ".join(filter(None, rules))
+    seen = f"{' to '.join(map(spell, read.trained_on))} {read.unit}" if read.trained_on else ""
+    direction = run.data.directions.get(read.name, 0) * MODELS[run.chosen.candidate.method].monotone
+    step = "a later choice" if read.choices else "a rise"
+    rules = [f"{step} never {'lowers' if direction > 0 else 'raises'} the risk"] * abs(direction)
+    rules += ["may be blank"] * read.accepts_blank
+    return run.study.label(read.name), read.name, seen or ", ".join(read.choices), "; ".join(rules)

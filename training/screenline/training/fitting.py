@@ -44,7 +44,7 @@ class Fitted:
 
 
 def prepare(data: Labelled, recipe: Recipe) -> Prepared:
-    narrowed = data.only(select(recipe.select, data, recipe.seed))
+    narrowed = data.only(select(recipe.select, data, recipe.seed)).with_blanks(recipe.seed)
     return Prepared(narrowed, folds(data.level, data.groups, recipe.inner_folds, recipe.seed))
 
 

@@ -59,6 +59,14 @@ class Labelled:
         places = [self.names.index(name) for name in names]
         return replace(self, inputs=tuple(self.inputs[place] for place in places), x=self.x[:, places])
 
+    def with_blanks(self, seed: int) -> "Labelled":
+        """Optional inputs that are seldom blank, hidden in a few rows, so that a model learns what a blank means."""
+        seldom = (np.isnan(self.x).mean(axis=0) < COMMON_BLANKS) & [
+            read.accepts_blank for read in self.inputs
+        ]
+        hidden = seldom & (np.random.default_rng(seed).random(self.x.shape) < COMMON_BLANKS)
+        return replace(self, x=np.where(hidden, np.nan, self.x))
+
     def at_least(self, level: int) -> "Labelled":
         """The same rows, with another level as the lowest that is a case."""
         return replace(self, case_from=level)

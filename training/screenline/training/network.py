@@ -35,6 +35,7 @@ class Network(ClassifierMixin, BaseEstimator):
         import keras
         import tensorflow as tf
 
+        tf.get_logger().setLevel("ERROR")  # Each new network is traced anew, which it takes for a mistake.
         keras.backend.clear_session()
         keras.utils.set_random_seed(self.seed)
         shape = [*((units, "relu") for units in self.layers), (1, "sigmoid")]

@@ -48,14 +48,14 @@ MODELS = {
     "ebm": Learner(
         "learners:ebm", "Explainable Boosting Machine", {"outer_bags": 1, "max_rounds": 50}, monotone=True
     ),
-    "forest": Learner("learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
     "xgboost": Learner("comparators:xgboost", "XGBoost", {"n_estimators": 10}, monotone=True),
+    "forest": Learner("learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
     "network": Learner("network:network", "neural network", {"epochs": 5}),
     "svm": Learner("learners:svm", "support vector machine", holds_rows=True),
     "neighbours": Learner("learners:neighbours", "nearest neighbours", holds_rows=True),
     "rvm": Learner("comparators:rvm", "relevance vector machine", holds_rows=True, servable=False),
 }
-"""From the simplest to the least simple."""
+"""From the simplest to the least simple. Boosting's shallow trees have fewer leaves than a forest's."""
 
 SELECTORS = {
     "relief": Part("selectors:relief", "ReliefF inside TuRF", {"most_rows": 100}),

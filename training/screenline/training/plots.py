@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from sklearn.metrics import roc_curve
 
 from screenline.statistics import auc
@@ -19,7 +20,7 @@ from screenline.training.page import Picture
 TEAL, AMBER, GREY = "#0f6b6b", "#b4530a", "#8a979e"
 STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
-    "axes.prop_cycle": matplotlib.cycler(color=[TEAL, AMBER, "#5b4a9e", "#2f7fc1", "#a8326e", "#6b7d1f"]),
+    "axes.prop_cycle": cycler(color=[TEAL, AMBER, "#5b4a9e", "#2f7fc1", "#a8326e", "#6b7d1f"]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 9,

@@ -1,7 +1,7 @@
 """What an outcome's `recipe` table may say."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -143,7 +143,9 @@ def recipe_of(study: Study, outcome: str) -> Recipe:
 
 
 def _faults(study: Study, recipe: Recipe) -> Iterator[str]:
-    parts = [("model", model.method, MODELS) for model in recipe.models]
+    parts: list[tuple[str, str, Collection[str]]] = [
+        ("model", model.method, MODELS) for model in recipe.models
+    ]
     parts += [("tuner", model.tuner, TUNERS) for model in recipe.models]
     of_inputs = recipe.optional + recipe.rising + recipe.falling
     if recipe.select:

@@ -54,6 +54,7 @@ class Run:
         metrics: dict[str, Any] = {name: round(value, 4) for name, (value, *_) in self.figures.items()}
         metrics |= {
             "intervals": {name: [round(end, 4) for end in ends] for name, (_, *ends) in self.figures.items()},
+            "auc_over_folds": round(self.chosen.auc, 4),
             "method": method,
             "rows": len(data.x),
             "cases": int(data.y.sum()),
