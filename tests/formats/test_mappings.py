@@ -103,3 +103,9 @@ def test_a_draft_shows_which_nameless_columns_could_fit(exports):
     assert 'fit: "TWi9BSWYfPJ" (around 36.9).\n# body_temp' in str(
         Draft(VITALS, exports / "dhis2-events.json")
     )
+
+
+def test_a_mapping_joins_a_value_with_its_unit_and_a_date_with_its_time():
+    mapping = 'columns = { blood_sugar = ["G", "U"], observed_at = ["D", "T"] }'
+    (record,), _ = take("G,U,D,T\n30,mg/dL,24/03/2026,14:05\n", mapping=mapping)
+    assert (record["blood_sugar"], record["observed_at"]) == ("1.7", "2026-03-24T14:05:00")

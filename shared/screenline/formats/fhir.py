@@ -1,5 +1,6 @@
 """Reads FHIR R4: Observations and QuestionnaireResponses, pivoted into one row for each visit."""
 
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -53,7 +54,7 @@ class Fhir:
 
     def add(self, entry: Any) -> None:
         try:
-            entry = msgspec.convert({"resource": entry} if is_resource(entry) else entry, Entry)
+            entry = Entry(resource=entry) if is_resource(entry) else msgspec.convert(entry, Entry)
             kind = entry.resource.get("resourceType")
             if kind == "Bundle":
                 for inner in msgspec.convert(entry.resource.get("entry", []), list):
@@ -208,5 +209,6 @@ def is_resource(entry: Any) -> bool:
     return isinstance(entry, dict) and "resourceType" in entry
 
 
+@functools.lru_cache(maxsize=1024)
 def _instant(text: str) -> datetime:
     return dates.in_utc(dates.readings(text).get("", datetime.min) if text else datetime.min)  # noqa: DTZ901

@@ -18,7 +18,7 @@ class Source(Section, frozen=True):
     """Where a field comes from, and how it is written there."""
 
     column: str | tuple[str, ...] = ""
-    """A header; for an id, several to join. Left out, the column is found as it is without a mapping."""
+    """A header, or several to join: the parts of an id, or a value and its unit. If none, it is looked for."""
     unit: str = ""
     values: dict[str, Code] = {}
     blank: tuple[Code, ...] = ()

@@ -63,7 +63,7 @@ def _follow_mapping(plan: Plan, study: Study, names: Names) -> None:
                 plan.faults.append(
                     f'"{header}" names a unit that {target} does not have: {_units(study, target)}'
                 )
-            plan.fields[target] = _pick(plan, study, target, (found[0][0],), unit)
+            plan.fields[target] = _pick(plan, study, target, tuple(places[0] for places in found), unit)
 
 
 def _find_fields(plan: Plan, study: Study, names: Names) -> None:
@@ -77,7 +77,7 @@ def _find_fields(plan: Plan, study: Study, names: Names) -> None:
     for name in study.fields:
         unit_place = tuple(found.get((name, "unit"), ()))[:1]
         if pick := plan.fields.get(name):
-            plan.fields[name] = dataclasses.replace(pick, places=pick.places + unit_place)
+            plan.fields[name] = dataclasses.replace(pick, places=(pick.places + unit_place)[:2])
         if plan.mapping.headers(name):
             continue
         columns = found.get((name, "value"), {})
@@ -162,7 +162,7 @@ def _find_filters(plan: Plan) -> None:
         for header, codes in rules.items():
             if not (places := plan.find(header)) and not plan.pivot:
                 plan.faults.append(f'the mapping picks rows by "{header}", which the file does not have')
-            cause = f'left out by the mapping for its "{header}"'
+            cause = f'rows that the mapping rules out by "{header}"'
             plan.filters += [Filter(cause, place, tuple(map(str, codes)), keep) for place in places]
 
 

@@ -92,8 +92,8 @@ def mapping_faults(study: Study, mapping: Mapping) -> list[str]:
             faults.append(f'{target} has no unit "{source.unit}" ({" or ".join(units.units_of(field))})')
         elif source.reversed and not math.isfinite(sum(field.range)):
             faults.append(f"{target} has no range to reverse it in")
-        elif len(mapping.headers(target)) > 1:
-            faults.append(f"{target} takes one column")
+        elif len(mapping.headers(target)) > 1 + bool(field.unit):
+            faults.append(f"{target} takes one column" + ", and perhaps one of units" * bool(field.unit))
     return faults
 
 
