@@ -36,7 +36,7 @@ def targets(quick: bool) -> Iterator[Target]:
 
 
 def forest(quick: bool) -> Iterator[Target]:
-    runs = {1: 1, 1000: 1} if quick else {1: 5, 1000: 3, 100_000: 2}
+    runs = {1: 1, 1000: 1} if quick else {1: 3, 1000: 3, 100_000: 1}
     known, y = _vitals(1000, seed=0)
     x = _vitals(max(runs), seed=1)[0]
     model = RandomForestClassifier(200, random_state=0).fit(known, y)

@@ -3,6 +3,7 @@ import io
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -155,3 +156,16 @@ def test_a_wrong_array_is_refused_or_still_runs(kind):
             else:
                 assert [loaded.predict(X).contributions.shape for _ in range(2)] == [X.shape] * 2
     assert refused >= 4 * len(original.arrays["high"])
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("stored/*/*.bundle")), ids=lambda path: path.stem
+)
+def test_a_bundle_of_a_released_format_still_gives_its_results(path):
+    """The files are synthetic models, saved by the release that brought their format. Never rewrite them."""
+    (stored,) = bundle.load_bundles(path)
+    expected = msgspec.json.decode(path.with_name("expected.json").read_bytes())[path.stem]
+    found = stored.predict(np.array([[33, np.nan, 1, 2]]))
+    assert stored.version == expected["version"]
+    assert found.probability[0] == pytest.approx(expected["probability"], abs=1e-12)
+    assert found.contributions[0] == pytest.approx(expected["contributions"], abs=1e-12)

@@ -160,3 +160,8 @@ def test_rules_and_eligibility_hold_when_asking():
 def test_a_question_that_cannot_be_answered_names_the_cause(study, given, message):
     with pytest.raises(Refused, match=message):
         ask(study, given)
+
+
+def test_a_score_made_without_an_answer_says_so():
+    outlook = ask(ANXIETY, {"gad2": 1, "gad6": 1, "phq9_total": 7})
+    assert (outlook.status, outlook.problem) == ("scored", "gad4 is missing, so the score is made without it")

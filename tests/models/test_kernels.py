@@ -9,6 +9,7 @@ import pytest
 import shap
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from pgmpy.inference import VariableElimination
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
@@ -18,7 +19,7 @@ from sklearn.svm import SVC
 
 from screenline.errors import Refused
 from screenline.models.bins import Bins
-from screenline.models.model import HOLD_ROWS, kernel, to_probability
+from screenline.models.model import HOLD_ROWS, Model, kernel, to_probability
 from screenline.models.sampled import design
 from screenline.training.export import Coder, export, summarise
 from tests.models.fitted import INPUTS, KINDS, behind_coder, estimator, kernel_of, model, numbers, rows
@@ -199,3 +200,13 @@ def test_a_background_row_is_the_mean_of_at_least_ten_people(count):
 def test_a_model_that_no_kernel_would_run_faithfully_is_refused(library):
     with pytest.raises(Refused, match="bundled"):
         export(behind_coder(library), INPUTS, TRAINING)
+
+
+def test_assessing_gives_the_risks_of_predicting_with_a_second_head_for_mid():
+    high, mid = model("trees"), model("linear")
+    both = Model(
+        replace(high.manifest, mid=mid.manifest.high, mid_from=0.2), high.arrays | {"mid": mid.arrays["high"]}
+    )
+    probability, risk = both.assess(X)
+    assert risk.tolist() == np.where(probability >= 0.5, 2, mid.assess(X)[0] >= 0.2).tolist()
+    assert set(risk) == {0, 1, 2} and np.array_equal(risk, both.predict(X).risk)

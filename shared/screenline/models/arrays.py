@@ -1,14 +1,8 @@
-"""What kernels share: checked access to a bundle's arrays, and the way they are compiled."""
+"""Checked access to a bundle's arrays, and to the rows that a kernel is given."""
 
-import numba
 import numpy as np
 
 from screenline.models.model import Arrays
-
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-"""Without fast-math, so that a sum has the same bits in a vector loop as in its scalar tail."""
-BLOCK = 256
-"""Rows worked on together: few enough for the cache, and enough for the inner loops to run on vectors."""
 
 
 def take(arrays: Arrays, name: str, dtype: type, *shape: int | None, finite: bool = True) -> np.ndarray:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from screenline.models.arrays import as_rows, compiled, require, take
+from screenline.models.arrays import as_rows, require, take
 from screenline.models.bins import Bins
+from screenline.models.compiling import compiled
 from screenline.models.model import Arrays
 
 MOST_CELLS = 2**23

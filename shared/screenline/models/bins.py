@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from screenline.models.arrays import compiled
+from screenline.models.compiling import compiled
 
 
 class Bins:

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from screenline.models.arrays import as_rows, compiled, require, take
+from screenline.models.arrays import as_rows, require, take
+from screenline.models.compiling import compiled
 from screenline.models.model import Arrays
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from screenline.models.arrays import BLOCK, compiled
+from screenline.models.compiling import BLOCK, compiled
 
 MOST_DEPTH = 200
 
@@ -61,7 +61,7 @@ def _paths(splits: tuple, cover: np.ndarray, value: np.ndarray, blank_bin: np.nd
             room += min(depth[node], len(blank_bin))
     nodes, start, reach = np.zeros(len(left), np.int64), np.zeros(len(left) + 1, np.int64), np.ones(len(left))
     tests, share = np.empty((room, 4), np.int32), np.ones(room)
-    waiting = [int(root) for root in np.flatnonzero(parent < 0)]
+    waiting = [int(root) for root in range(len(left)) if parent[root] < 0]
     count = end = 0
     while waiting:
         node = waiting.pop()

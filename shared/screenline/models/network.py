@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from screenline.models.arrays import BLOCK, compiled, require, take
+from screenline.models.arrays import require, take
 from screenline.models.coding import Coded
+from screenline.models.compiling import BLOCK, compiled
 from screenline.models.model import Arrays
 
 MOST_REFERENCES = 1000

@@ -7,8 +7,9 @@ from math import comb
 
 import numpy as np
 
-from screenline.models.arrays import compiled, distinct, require, take
+from screenline.models.arrays import distinct, require, take
 from screenline.models.coding import Coded
+from screenline.models.compiling import compiled
 from screenline.models.model import Arrays
 
 PAIRS = 1024

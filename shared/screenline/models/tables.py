@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from screenline.models.arrays import compiled
+from screenline.models.compiling import compiled
 from screenline.models.leaves import Leaves, add_contributions, passes
 from screenline.models.vectors import add_vectors
 

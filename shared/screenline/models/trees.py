@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from screenline.models.arrays import compiled, distinct, require, take
+from screenline.models.arrays import distinct, require, take
 from screenline.models.bins import Bins
 from screenline.models.coding import Coded
+from screenline.models.compiling import compiled
 from screenline.models.leaves import MOST_DEPTH, Leaves, add_contributions, find_leaves
 from screenline.models.model import Arrays
 from screenline.models.tables import Tables, tabulate

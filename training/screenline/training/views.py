@@ -16,7 +16,7 @@ from screenline.scoring.explanation import View
 from screenline.studies.definition import Study
 
 PEOPLE = 1000
-SHAP_PEOPLE = 100
+SHAP_PEOPLE = 50
 FEW_VALUES = 10
 """Up to this many, LIME takes an input's values as categories. Beyond it, it takes their quartiles."""
 
@@ -49,14 +49,15 @@ def _draw(study: Study, read: Input, random: np.random.Generator) -> np.ndarray:
 
 
 def _shap(names: list[str], probability: Callable, people: np.ndarray, answers: np.ndarray) -> View:
-    explainer = shap.PermutationExplainer(probability, people[:SHAP_PEOPLE], seed=0)
-    found = explainer(answers[None], max_evals=10 * (2 * len(names) + 1), silent=True)
+    np.random.seed(0)  # It has no seed of its own.
+    explainer = shap.KernelExplainer(probability, people[:SHAP_PEOPLE])
+    found = explainer.shap_values(answers, nsamples=1024 + 2 * len(names), l1_reg=False, silent=True)
     note = (
         f"Each answer's share of the step from the mean probability of {SHAP_PEOPLE} synthetic people, "
-        f"{found.base_values[0]:.3f}, to this person's. It compares with other people than the model's "
+        f"{explainer.expected_value:.3f}, to this person's. It compares with other people than the model's "
         "own contributions do, so the two differ."
     )
-    return View("shap's view", note, dict(zip(names, found.values[0].tolist(), strict=True)))
+    return View("shap's view", note, dict(zip(names, found.tolist(), strict=True)))
 
 
 def _lime(names: list[str], probability: Callable, people: np.ndarray, answers: np.ndarray) -> View:
@@ -64,7 +65,8 @@ def _lime(names: list[str], probability: Callable, people: np.ndarray, answers: 
     explainer = LimeTabularExplainer(people, "regression", categorical_features=categories, random_state=0)
     found = explainer.explain_instance(answers, probability, num_features=len(names))
     note = (
-        "How the probability differs between synthetic people with such an answer and those without, by a "
-        f"straight-line fit that accounts for {found.score:.0%} of its variation. These do not add up to it."
+        "How the probability differs between synthetic people with an answer like this one and the rest, by a "
+        f"straight-line fit that accounts for {found.score:.0%} of its variation. These do not add up to it. "
+        "A measurement is lumped with the quarter of people whose values are nearest, milder or worse."
     )
     return View("LIME's view", note, {names[place]: float(weight) for place, weight in found.as_map()[1]})
