@@ -9,6 +9,7 @@ from screenline.models.manifest import Histogram, Input
 from screenline.results.watch.drift import FEWEST, SCORE, WINDOW, drift, drifts
 from screenline.studies.catalog import load_study
 from screenline.studies.checks import check
+from screenline.training.labelled import read_records
 from tests.system import VITALS, WELL
 from tests.watch.samples import variant
 
@@ -62,3 +63,20 @@ def test_choices_are_compared_in_the_models_own_order():
 @pytest.mark.parametrize(("changes", "name"), [({"origin": "published"}, "age"), ({"spread": None}, SCORE)])
 def test_a_model_without_observed_spreads_raises_no_drift(changes, name):
     assert judged([WELL] * 60, variant(**changes).manifest)[name].state == "no reference"
+
+
+@pytest.mark.parametrize(("size", "caught"), [(50, 1 / 3), (100, 0.9), (500, 0.99)])
+def test_samples_of_the_real_data_drift_only_when_shifted(data, size, caught):
+    study, inputs, random = load_study(VITALS), variant().manifest.inputs, np.random.default_rng(0)
+    checked = check(study, read_records(study, data / "maternal-vitals.csv", None))
+    x = np.column_stack([checked.columns[read.name].value[~checked.invalid] for read in inputs])
+
+    def share_drifted(x):
+        def any_drifted(sample):
+            pairs = zip(inputs, sample.T, strict=True)
+            return any(drift(read.name, read.spread, values).state == "drifted" for read, values in pairs)
+
+        return np.mean([any_drifted(random.choice(x, size)) for _ in range(1000)])
+
+    assert share_drifted(x) == 0
+    assert share_drifted(x + [5 * (read.name == "age") for read in inputs]) > caught
