@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -60,6 +61,22 @@ class PipelineSuite:
     def test_the_same_upload_twice_stores_nothing_twice(self, district):
         assert district.upload([SEVERE, SEVERE]) == district.upload([SEVERE, SEVERE])
         assert len(district.flags()) == 2
+
+    def test_uploads_that_come_together_each_get_their_own_answer(self, district):
+        bodies = [
+            b"{" if number % 5 == 0 else [SEVERE | {"record_id": f"r{number // 2}"}] for number in range(40)
+        ]
+        with ThreadPoolExecutor(16) as pool:
+            responses = list(pool.map(lambda body: district.submit(body, wait=60), bodies))
+        assert [response.status_code for response in responses] == [
+            422 if body == b"{" else 202 for body in bodies
+        ]
+        for body, response in zip(bodies, responses, strict=True):
+            if response.is_success:
+                assert [result["record_id"] for result in district.results(response.json())] == [
+                    body[0]["record_id"]
+                ]
+        assert len(district.flags()) == 20
 
     def test_an_older_file_sent_again_undoes_no_correction(self, district):
         monday, tuesday = [WELL | {"record_id": "a"}], [SEVERE | {"record_id": "a"}]

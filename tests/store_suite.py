@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from screenline.bootstrap import bootstrap
 from screenline.errors import Conflict, Refused, Unavailable
-from screenline.intake.accept import Intake
+from screenline.intake.accept import Intake, Offer
 from screenline.messages import BatchScored, BatchSubmitted
 from screenline.models.model import Model
 from screenline.settings import Settings
@@ -47,11 +47,11 @@ class Steps:
 
     def submit(self, *rows):
         messages, sent = [], Sent([io.BytesIO(json.dumps(rows).encode())])
-        self.last = Intake(self.context, messages.extend).accept(self.district, VITALS, sent, None)["id"]
+        self.last = Intake(self.context, messages.extend).accept(Offer(self.district, VITALS, sent, None))
         return [BatchSubmitted.decode(message.encode()) for message in messages]
 
     def store(self, messages):
-        return [batch for message in messages if (batch := records.store_batch(self.db, message, 60))]
+        return list(records.store_batches(self.db, messages, 60)) if messages else []
 
     def score(self, ids):
         messages = []
@@ -212,6 +212,22 @@ class StoreSuite:
         steps.upload(visit(then))
         steps.rescore(everything=True)
         assert [flag["flag"] for flag in steps.flags()] == reopened
+
+    def test_a_flag_follows_a_corrected_subject(self, steps):
+        steps.upload(visit(SEVERE, subject_id="wrong"), visit(SEVERE, "b", subject_id="right"))
+        steps.upload(visit(SEVERE, subject_id="right"))
+        assert len({flag.person for flag in steps.rows(tables.flags)}) == 1
+
+    @settings(max_examples=15)
+    @given(st.lists(st.sampled_from([WELL, RAISED, SEVERE]), min_size=2, max_size=5), st.randoms())
+    def test_uploads_stored_together_end_as_if_stored_in_turn(self, steps, sent, random):
+        steps = Steps(steps.context)
+        messages = [steps.submit(visit(values, note=number))[0] for number, values in enumerate(sent)]
+        random.shuffle(messages)
+        steps.write(steps.score(steps.store(messages[:-1]) + steps.store(messages[-1:])))
+        [current] = steps.rows(tables.records, district=steps.district, current=True)
+        assert json.loads(current.answers) == {name: str(value) for name, value in sent[-1].items()}
+        assert (steps.progress()["state"], sum(steps.progress()["flags"].values())) == ("done", 1)
 
     def test_a_record_is_listed_as_unscored_until_it_has_a_score(self, steps):
         steps.upload(visit(WELL | {"age": 325}))

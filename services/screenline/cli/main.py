@@ -1,5 +1,7 @@
 """Gathers the commands, and turns the product's errors into one message and exit status 2."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -27,6 +29,9 @@ for module in pkgutil.iter_modules(cli.__path__):
 
 
 def main() -> None:
+    # Imports and fetched rows make many objects and few cycles: collecting often would cost a quarter of our time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except ScreenlineError as error:

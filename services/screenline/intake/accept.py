@@ -1,14 +1,16 @@
 """Checks a whole upload, stores it with its number of batches, and only then hands the batches over."""
 
 import logging
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any, NamedTuple
 
 import msgspec
 import sqlalchemy as sa
+from fastapi.concurrency import run_in_threadpool
 
 from screenline.bootstrap import Context
+from screenline.errors import Refused
 from screenline.formats.mapping import parse_mapping
 from screenline.formats.reading import Reading, read
 from screenline.messages import BatchSubmitted
@@ -18,65 +20,115 @@ from screenline.store.keys import scope_to_file
 from screenline.store.mappings import MappingFile
 from screenline.studies.definition import Study
 from screenline.web.bodies import Sent
+from screenline.web.gathering import Gathering
 
 BATCH_RECORDS = 10_000
 BATCH_CELLS = 400_000
+SMALL_BYTES = 8_192
+"""Uploads up to this size that come together are taken together."""
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Intake:
-    context: Context
-    publish: Callable[[Iterable[BatchSubmitted]], object]
-    """Returns once every batch is durable, or raises `Unavailable`."""
+class Offer(NamedTuple):
+    district: str
+    study: str
+    sent: Sent
+    mapping: MappingFile | None
 
-    def dry_run(self, study: str, sent: Sent, mapping: MappingFile | None) -> Any:
+
+class Intake:
+    def __init__(self, context: Context, publish: Callable[[Iterable[BatchSubmitted]], object]) -> None:
+        """`publish` returns once every batch is durable, or raises `Unavailable`."""
+        self.context, self.publish = context, publish
+        self._small = Gathering(self._accept_all)
+
+    def dry_run(self, offer: Offer) -> Any:
         """What an upload would give. Stores nothing."""
-        release = self.context.registry.serving(study)
-        with _read(release.study, sent, mapping) as reading:
+        release = self.context.registry.serving(offer.study)
+        with _read(release.study, offer) as reading:
             return msgspec.to_builtins(preview(reading, self.context.registry.scorer(release)))
 
-    def accept(self, district: str, study: str, sent: Sent, mapping: MappingFile | None) -> dict[str, Any]:
-        """Take an upload, and return its progress. Sending it again completes it, and stores nothing twice."""
-        db, definition = self.context.db, self.context.registry.serving(study).study
-        file_hash = sent.file_hash(db, district)
-        with _read(definition, sent, mapping) as reading:
-            upload = self._register(district, definition, file_hash, mapping, reading)
-            with db.read() as connection:
-                stored = {batch.number for batch in uploads.stored_batches(connection, upload.id)}
-            self.publish(
-                BatchSubmitted(
-                    study=study, upload=upload.id, number=number, rows=scope_to_file(rows, file_hash)
-                )
-                for number, rows in enumerate(reading.batches(upload.batch_size))
-                if number not in stored
+    def accept(self, offer: Offer) -> str:
+        """Take an upload, and return its id. Sending it again completes it, and stores nothing twice."""
+        [result] = self._accept_all([offer])
+        if isinstance(result, Refused):
+            raise result
+        return result
+
+    async def accept_soon(self, offer: Offer) -> str:
+        """As `accept`, without blocking."""
+        if offer.sent.size <= SMALL_BYTES:
+            return await self._small.join((offer.district, offer.study), offer)
+        return await run_in_threadpool(self.accept, offer)
+
+    def _accept_all(self, offers: list[Offer]) -> list[str | Refused]:
+        """The offers are of one district and study. One that is refused does not hold up the others."""
+        db, study = self.context.db, self.context.registry.serving(offers[0].study).study
+        results: list[str | Refused] = []
+        taken: dict[str, tuple[Offer, Reading]] = {}
+        with ExitStack() as readings:
+            for offer in offers:
+                upload = db.digest(
+                    "upload", study.name, offer.sent.file_hash(db, offer.district), *_read_as(offer)
+                ).hex()
+                try:
+                    taken[upload] = offer, readings.enter_context(_read(study, offer))
+                    results.append(upload)
+                except Refused as refusal:
+                    results.append(refusal)
+            if not taken:
+                return results
+            with db.write(locks.intake(offers[0].district)) as connection:
+                described = [_describe(connection, study, upload, *parts) for upload, parts in taken.items()]
+                sizes = uploads.register(connection, offers[0].district, described)
+                stored = {
+                    (batch.upload, batch.number) for batch in uploads.stored_batches(connection, list(taken))
+                }
+            messages = (
+                message
+                for upload, parts in taken.items()
+                for message in self._batches(upload, sizes[upload], *parts)
             )
-        log.info("upload accepted", extra={"upload": upload.id, "study": study, "records": upload.received})
+            self.publish(message for message in messages if (message.upload, message.number) not in stored)
         with db.write(durable=False) as connection:
-            return uploads.progress(connection, uploads.accept(connection, upload.id))
+            uploads.accept(connection, list(taken))
+        for row in described:
+            log.info(
+                "upload accepted",
+                extra={"upload": row["id"], "study": study.name, "records": row["received"]},
+            )
+        return results
 
-    def _register(
-        self, district: str, study: Study, file_hash: str, mapping: MappingFile | None, reading: Reading
-    ) -> sa.Row:
-        db, received = self.context.db, reading.summary.received
-        size = min(BATCH_RECORDS, BATCH_CELLS // len(study.fields))
-        read_as = (mapping.name, mapping.text) if mapping else ()
-        upload = {
-            "id": db.digest("upload", study.name, file_hash, *read_as).hex(),
-            "district": district,
-            "study": study.name,
-            "received": received,
-            "batch_size": size,
-            "batches": -(-received // size),
-            "summary": msgspec.to_builtins(reading.summary),
-        }
-        with db.write(locks.intake(district)) as connection:
-            if mapping:
-                version = mappings.keep(connection, district, study.name, mapping, listed=False)
-                upload |= {"mapping": mapping.name, "mapping_version": version}
-            return uploads.register(connection, upload)
+    def _batches(self, upload: str, size: int, offer: Offer, reading: Reading) -> Iterator[BatchSubmitted]:
+        file_hash = offer.sent.file_hash(self.context.db, offer.district)
+        for number, rows in enumerate(reading.batches(size)):
+            yield BatchSubmitted(
+                study=offer.study, upload=upload, number=number, rows=scope_to_file(rows, file_hash)
+            )
 
 
-def _read(study: Study, sent: Sent, mapping: MappingFile | None) -> Reading:
-    return read(study, sent.files, parse_mapping(mapping.text, mapping.name) if mapping else None)
+def _describe(
+    connection: sa.Connection, study: Study, upload: str, offer: Offer, reading: Reading
+) -> dict[str, Any]:
+    size, mapping = min(BATCH_RECORDS, BATCH_CELLS // len(study.fields)), offer.mapping
+    return {
+        "id": upload,
+        "study": study.name,
+        "mapping": mapping and mapping.name,
+        "mapping_version": mapping
+        and mappings.keep(connection, offer.district, study.name, mapping, listed=False),
+        "received": reading.summary.received,
+        "batch_size": size,
+        "batches": -(-reading.summary.received // size),
+        "summary": msgspec.to_builtins(reading.summary),
+    }
+
+
+def _read_as(offer: Offer) -> tuple[str, ...]:
+    return (offer.mapping.name, offer.mapping.text) if offer.mapping else ()
+
+
+def _read(study: Study, offer: Offer) -> Reading:
+    mapping = offer.mapping
+    return read(study, offer.sent.files, parse_mapping(mapping.text, mapping.name) if mapping else None)

@@ -3,13 +3,15 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, PlainTextResponse
 
-from screenline.intake.accept import Intake
+from screenline.intake.accept import Intake, Offer
 from screenline.store import mappings
 from screenline.store.mappings import MappingFile
 from screenline.web.access import Admin, Anyone, Uploader, context_of
 from screenline.web.bodies import FILE_BODY, Files
+from screenline.web.progress import Wait, progress_of
 
 router = APIRouter(prefix="/v1")
 
@@ -19,19 +21,23 @@ def intake_of(request: Request) -> Intake:
 
 
 @router.post("/studies/{study}/uploads", status_code=202, tags=["uploads"], openapi_extra=FILE_BODY)
-def upload(
+async def upload(
     request: Request,
     caller: Uploader,
     study: str,
     sent: Files,
     mapping: str | None = None,
     dry_run: bool = False,
+    wait: Wait = 0,
 ) -> Response:
     """Send a file, as the body or as form parts. The answer is 202 once it is durable; a dry run's is 200."""
-    chosen = sent.mapping_to_use(context_of(request), caller.district, study, mapping)
+    context, intake, chosen = context_of(request), intake_of(request), sent.mapping
+    if mapping:
+        chosen = await run_in_threadpool(sent.mapping_to_use, context, caller.district, study, mapping)
+    offer = Offer(caller.district, study, sent, chosen)
     if dry_run:
-        return JSONResponse(intake_of(request).dry_run(study, sent, chosen))
-    progress = intake_of(request).accept(caller.district, study, sent, chosen)
+        return JSONResponse(await run_in_threadpool(intake.dry_run, offer))
+    progress = await progress_of(context, caller.district, await intake.accept_soon(offer), wait)
     return JSONResponse(progress, 202, {"Location": f"/v1/uploads/{progress['id']}"})
 
 

@@ -14,14 +14,15 @@ from fastapi.concurrency import run_in_threadpool
 from screenline.bootstrap import Context
 from screenline.errors import Refused
 from screenline.intake import api
+from screenline.intake.accept import Offer
 from screenline.store import mappings, uploads
 from screenline.store.tokens import Caller
 from screenline.studies.definition import Study
-from screenline.web.access import context_of
+from screenline.web.access import context_of, look_up
 from screenline.web.bodies import Files, Sent
 from screenline.web.pages import page_router, render, see
 from screenline.web.problems import describe
-from screenline.web.progress import progress_of, when_ended
+from screenline.web.progress import when_ended
 from screenline.web.sessions import Admin, Anyone, Fields, Uploader
 
 LISTED = 10
@@ -41,9 +42,10 @@ def check_or_send(request: Request, caller: Uploader, fields: Fields, sent: File
     try:
         mapping = sent.mapping_to_use(context, caller.district, study, saved)
         seal = context.db.digest("checked", kind, mapping.text if mapping else "", sent.digest).hex()
+        offer = Offer(caller.district, study, sent, mapping)
         if fields.get("checked") == seal:
-            return see(f"/uploads/{intake.accept(caller.district, study, sent, mapping)['id']}")
-        check = intake.dry_run(study, sent, mapping) | {"seal": seal, "again": "checked" in fields}
+            return see(f"/uploads/{intake.accept(offer)}")
+        check = intake.dry_run(offer) | {"seal": seal, "again": "checked" in fields}
     except Refused as error:
         return _uploads(request, caller, describe(error)[0], kind, refusal=str(error))
     return _uploads(request, caller, 200, kind, check)
@@ -53,7 +55,7 @@ def check_or_send(request: Request, caller: Uploader, fields: Fields, sent: File
 async def show_upload(request: Request, caller: Anyone, upload: str) -> Response:
     context = context_of(request)
     row = await when_ended(context, caller.district, upload, wait=1)
-    progress = await run_in_threadpool(progress_of, context, row)
+    progress = await look_up(context, uploads.progress, row)
     study = (await run_in_threadpool(context.registry.serving, row.study)).study
     again = {"Refresh": "2"} if progress["state"] == "running" else {}
     return render(request, "intake/templates/upload.html", 200, again, upload=progress, row=row, study=study)

@@ -80,7 +80,13 @@ def open_flags(
         wanted = worklist.Wanted(caller.district, study, level, since, until)
         flags, following = worklist.open_flags(connection, wanted, cursor, limit)
     with db.write(durable=False) as connection:
-        audit.record(connection, caller.district, caller.actor, "flags listed", f"{len(flags)} flags")
+        audit.record(
+            connection,
+            caller.district,
+            caller.actor,
+            "flags listed",
+            audit.visits(flag["visit"] for flag in flags),
+        )
     return {"flags": flags, "next": following}
 
 

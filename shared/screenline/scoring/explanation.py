@@ -47,7 +47,8 @@ def chart(study: Study, record: Record, contributions: Mapping[str, float], capt
     def phrase(name: str) -> str:
         if name not in columns:  # The study has changed since this result.
             return name
-        return phrases(study, name, columns[name])[columns[name].spelled[1][0]]
+        distinct, [index] = phrases(study, name, columns[name], np.array([0]))
+        return distinct[index]
 
     sides = {}
     for heading, sign in (("Protects", -1), ("Raises risk", 1)):

@@ -13,12 +13,14 @@ NOTABLE = 0.1
 """An answer is named only if it weighs at least this share of the row's weightiest one."""
 
 
-def phrases(study: Study, name: str, column: Column) -> list[str]:
-    """A phrase such as `blood sugar 15 mmol/L` for each distinct value of a column."""
+def phrases(study: Study, name: str, column: Column, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """A phrase such as `blood sugar 15 mmol/L` for each distinct value, and each row's index into them."""
     label = study.label(name)
     separator = " " if column.variable.unit else ": "
-    texts = ("not answered" if text == "?" else column.with_unit(text) for text in column.spelled[0])
-    return [f"{label}{separator}{text}" for text in texts]
+    texts, indices = column.spelled(rows)
+    return [
+        label + separator + ("not answered" if text == "?" else column.with_unit(text)) for text in texts
+    ], indices
 
 
 def reasons(
@@ -28,8 +30,9 @@ def reasons(
     said: list[str] = []
     phrase_of = np.empty(contributions.shape, np.int32)
     for place, (name, column) in enumerate(columns.items()):
-        phrase_of[:, place] = column.spelled[1][rows] + len(said)
-        said += phrases(study, name, column)
+        distinct, indices = phrases(study, name, column, rows)
+        phrase_of[:, place] = indices + len(said)
+        said += distinct
     vocabulary = pa.array(said, pa.string())
 
     order = np.argsort(contributions, axis=1, kind="stable") + np.arange(len(rows))[:, None] * len(columns)

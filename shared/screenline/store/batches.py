@@ -10,8 +10,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from screenline.store import tables, uploads
-from screenline.store.bulk import Among
 from screenline.store.database import Database
+from screenline.store.dialects import Among
 from screenline.store.encoding import unpack_ids
 from screenline.store.tables import batches, members
 

@@ -1,53 +1,17 @@
-"""Moves many rows at once. What differs between SQLite and PostgreSQL stands here, side by side."""
+"""Moves many rows at once, in the quickest way that each engine has."""
 
 import io
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.ext.compiler import compiles
 
 SQLITE_VARIABLES = 32_000
 ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_(), bytes: pa.binary()}
-
-
-class Many(sa.TypeDecorator[Any]):
-    """A list or an array, bound as one JSON text."""
-
-    impl = sa.Text
-    cache_ok = True
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
-        return msgspec.json.encode(value.tolist() if isinstance(value, np.ndarray) else list(value)).decode()
-
-
-class Among(sa.FunctionElement[bool]):
-    """`column IN` the list that is bound as `name`, however long it is."""
-
-    inherit_cache = True
-
-    def __init__(self, column: sa.ColumnElement[Any], name: str) -> None:
-        super().__init__(column, sa.bindparam(name, type_=Many()))
-
-
-@compiles(Among)
-def _among(element: Among, compiler: Any, **options: Any) -> str:
-    column, values = (compiler.process(clause, **options) for clause in element.clauses)
-    if compiler.dialect.name == "sqlite":
-        return f"{column} IN (SELECT value FROM json_each({values}))"
-    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
-    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text({values}::json)::{kind}))"
-
-
-def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    """An insert that can say what to do on a conflict."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def fetch(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> pa.RecordBatch:

@@ -4,8 +4,8 @@ import time
 
 import sqlalchemy as sa
 
-from screenline.store.bulk import upsert
 from screenline.store.database import Database
+from screenline.store.dialects import upsert
 from screenline.store.tables import dead_letters
 
 

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from screenline.errors import Conflict, NotFound
 from screenline.store import audit, flags, locks, tables, tallies
-from screenline.store.bulk import Among, upsert
 from screenline.store.database import Database
+from screenline.store.dialects import Among, upsert
 from screenline.store.keys import registry_of
 from screenline.store.tables import erasures, records
 from screenline.store.tokens import Caller

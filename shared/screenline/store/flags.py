@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from screenline.store import bulk
-from screenline.store.bulk import Among
-from screenline.store.keys import person
+from screenline.store.dialects import Among, DayOf
+from screenline.store.keys import PERSON
 from screenline.store.tables import flags, records, results
-from screenline.studies.rules import FLAGS, NONE, REVIEW, UNKNOWN
+from screenline.studies.rules import FLAGS, NONE, REVIEW, UNKNOWN, URGENT
 
 Changes = Counter[tuple[str, str]]
 
@@ -24,10 +23,28 @@ _EXISTING = sa.select(
     *flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed", "opened_at"],
     _ALERTS.order_by(results.c.release.desc()).limit(1).scalar_subquery().label("alerts"),
 ).where(Among(flags.c.visit, "visits"))
-_PEOPLE = sa.select(*records.c["id", "source", "record_id", "subject_id", "observed_at", "arrived_at"]).where(
-    Among(records.c.id, "ids")
+_DAY = sa.func.coalesce(sa.func.substr(records.c.observed_at, 1, 10), DayOf(records.c.arrived_at))
+"""An undated visit counts from its arrival."""
+_OPENED = {
+    "record": records.c.id,
+    "person": PERSON,
+    "day": _DAY,
+    "latest": sa.bindparam("level", type_=flags.c.level.type),
+    **{name: records.c[name] for name in ("visit", "district", "study")},
+    **{name: sa.bindparam(name, type_=flags.c[name].type) for name in ("outcome", "level", "opened_at")},
+}
+_RECENT = sa.select(*_OPENED.values()).where(Among(records.c.id, "ids"), sa.bindparam("since") <= _DAY)
+_OPEN = flags.insert().from_select(list(_OPENED), _RECENT).execution_options(preserve_rowcount=True)
+_TOO_OLD = sa.select(records.c.id).where(Among(records.c.id, "ids"), sa.bindparam("since") > _DAY)
+_UPDATE = (
+    flags.update()
+    .filter_by(id=sa.bindparam("flag"))
+    .values(
+        edition=flags.c.edition + 1,
+        record=sa.bindparam("revision"),
+        person=sa.select(PERSON).where(records.c.id == sa.bindparam("revision")).scalar_subquery(),
+    )
 )
-_UPDATE = flags.update().filter_by(id=sa.bindparam("flag")).values(edition=flags.c.edition + 1)
 
 
 def tally(level: int, state: str) -> tuple[str, str]:
@@ -39,42 +56,46 @@ def levels(flag: pa.Array) -> np.ndarray:
     return pc.index_in(flag, pa.array(FLAGS)).to_numpy()
 
 
-def apply(
-    connection: sa.Connection, district: str, study: str, fresh: pa.RecordBatch, days: int
-) -> tuple[Changes, np.ndarray]:
+def apply(connection: sa.Connection, fresh: pa.RecordBatch, days: int) -> tuple[Changes, list[int]]:
     """Bring flags in line with results that are about to become current, each given with its `visit`.
 
     Returns the changes to the running totals, and the records that were too old to open a flag.
     """
     since = (datetime.now(UTC) - timedelta(days)).date().isoformat()
-    level, visits = levels(fresh["flag"]), fresh["visit"].to_numpy()
+    level, visits = levels(fresh["flag"]).copy(), fresh["visit"].to_numpy()
     existing = {(row.visit, row.outcome): row for row in connection.execute(_EXISTING, {"visits": visits})}
     changes: Changes = Counter()
-    opening = level > NONE
     updates = []
     places = np.flatnonzero(np.isin(visits, [visit for visit, _ in existing]))
     touched = fresh.select(["visit", "outcome", "record", "alerts"]).take(places).to_pylist()
     for place, result in zip(places, touched, strict=True):
         if flag := existing.get((result["visit"], result["outcome"])):
-            opening[place] = False
             if after := _follow(flag, int(level[place]), result, recent=flag.day >= since):
                 updates.append(after | {"flag": flag.id})
                 changes[tally(flag.level, flag.state)] -= 1
                 changes[tally(after["level"], after["state"])] += 1
-    _update(connection, updates)
-    if not opening.any():
-        return changes, np.zeros(0, np.int64)
+            level[place] = NONE  # It has its flag.
+    if updates:
+        connection.execute(_UPDATE, updates)
+    return changes, _open(connection, fresh.select(["record", "outcome"]), level, since, changes)
 
-    new = _describe(
-        connection, study, fresh.select(["visit", "outcome", "record"]).filter(opening), level[opening]
-    )
-    recent = pc.greater_equal(new["day"], since)
-    opened = new.filter(recent)
-    bulk.insert(connection, flags, opened, district=district, study=study, opened_at=time.time())
-    changes.update({tally(at, "open"): int(count) for at, count in enumerate(np.bincount(opened["level"]))})
-    return changes, new.filter(pc.and_not(pc.greater_equal(new["level"], REVIEW), recent))[
-        "record"
-    ].to_numpy()
+
+def _open(
+    connection: sa.Connection, new: pa.RecordBatch, level: np.ndarray, since: str, changes: Changes
+) -> list[int]:
+    too_old: list[int] = []
+    outcomes = pc.dictionary_encode(new["outcome"])
+    for place, outcome in enumerate(outcomes.dictionary.to_pylist()):
+        for at in (UNKNOWN, REVIEW, URGENT):
+            if len(ids := new["record"].to_numpy()[(outcomes.indices.to_numpy() == place) & (level == at)]):
+                chosen = {"ids": ids, "since": since}
+                opened = connection.execute(
+                    _OPEN, chosen | {"outcome": outcome, "level": at, "opened_at": time.time()}
+                )
+                changes[tally(at, "open")] += opened.rowcount
+                if at >= REVIEW and opened.rowcount < len(ids):
+                    too_old += connection.scalars(_TOO_OLD, chosen)
+    return too_old
 
 
 def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> dict[str, Any] | None:
@@ -83,7 +104,7 @@ def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> d
     if not raised and level == flag.latest and result["record"] == flag.record:
         return None
     after = {
-        "record": result["record"],
+        "revision": result["record"],
         "latest": level,
         "level": flag.level,
         "state": flag.state,
@@ -105,29 +126,6 @@ def _follow(flag: sa.Row, level: int, result: dict[str, Any], recent: bool) -> d
     return after
 
 
-def _update(connection: sa.Connection, updates: list[dict[str, Any]]) -> None:
-    if updates:
-        connection.execute(_UPDATE, updates)
-
-
 def _rules(alerts: str | None) -> set[str]:
     """The names of the rules that fired, without their values."""
     return set(re.sub(r" \(.*?\)(?=; |$)", "", alerts).split("; ")) if alerts else set()
-
-
-def _describe(
-    connection: sa.Connection, study: str, new: pa.RecordBatch, level: np.ndarray
-) -> pa.RecordBatch:
-    """New flags, with whom and which day each concerns. An undated visit counts from its arrival."""
-    found = bulk.fetch(connection, _PEOPLE, ids=new["record"].to_numpy())
-    found = found.take(pc.index_in(new["record"], found["id"]))
-    keys = zip(*(found[name].to_pylist() for name in ("source", "record_id", "subject_id")), strict=True)
-    arrival = pa.array((found["arrived_at"].to_numpy() // 86_400).astype(np.int32)).cast(pa.date32())
-    day = pc.coalesce(pc.utf8_slice_codeunits(found["observed_at"], 0, 10), arrival.cast(pa.string()))
-    added = {
-        "person": pa.array([person(study, *key) for key in keys]),
-        "day": day,
-        "level": level,
-        "latest": level,
-    }
-    return pa.record_batch({name: new[name] for name in new.schema.names} | added)

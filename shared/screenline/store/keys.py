@@ -2,6 +2,18 @@
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import sqlalchemy as sa
+
+from screenline.store.dialects import BeforeHash
+from screenline.store.tables import records as stored
+
+KEY = ("source", "record_id", "observed_at", "repeat")
+"""With the district and the study."""
+PERSON = sa.func.coalesce(
+    stored.c.subject_id + "\t" + BeforeHash(stored.c.source),
+    stored.c.record_id + "\t" + stored.c.source + "\t" + stored.c.study,
+)
+"""What a person's records share. Without a subject's id, the record's id has to stand for her."""
 
 
 def scope_to_file(records: pa.RecordBatch, file_hash: str) -> pa.RecordBatch:
@@ -16,8 +28,3 @@ def scope_to_file(records: pa.RecordBatch, file_hash: str) -> pa.RecordBatch:
 def registry_of(source: str) -> str:
     """A source without any file's hash: what a subject's id belongs to."""
     return source.partition("#")[0]
-
-
-def person(study: str, source: str, record_id: str, subject_id: str | None) -> str:
-    """What a person's flags share. Without a subject's id, the record's id has to stand for her."""
-    return f"{subject_id}\t{registry_of(source)}" if subject_id else f"{record_id}\t{source}\t{study}"

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from screenline.scoring.scorer import KEYS
 from screenline.store import bulk, locks, tallies
-from screenline.store.bulk import Among
 from screenline.store.database import Database
+from screenline.store.dialects import Among
 from screenline.store.records import with_answers
 from screenline.store.tables import observed, records
 from screenline.studies.definition import Study

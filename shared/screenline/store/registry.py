@@ -15,8 +15,8 @@ from screenline.models.manifest import Manifest
 from screenline.models.model import Model
 from screenline.scoring.scorer import Scorer
 from screenline.store import audit
-from screenline.store.bulk import upsert
 from screenline.store.database import Database
+from screenline.store.dialects import upsert
 from screenline.store.tables import models, releases, studies
 from screenline.studies.catalog import parse_study, shipped_studies
 from screenline.studies.definition import Study

@@ -10,9 +10,10 @@ import sqlalchemy as sa
 
 from screenline.scoring.scorer import KEYS, RESULT
 from screenline.store import bulk
-from screenline.store.bulk import Among
+from screenline.store.dialects import Among
 from screenline.store.encoding import answer_names, unpack_contributions, unpack_ids
-from screenline.store.records import KEY, with_answers
+from screenline.store.keys import KEY
+from screenline.store.records import with_answers
 from screenline.store.registry import Registry
 from screenline.store.tables import batches, members, records, results
 from screenline.studies.definition import Study

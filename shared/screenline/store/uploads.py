@@ -8,19 +8,19 @@ import sqlalchemy as sa
 
 from screenline.errors import NotFound
 from screenline.scoring.scorer import STATUSES
-from screenline.store.bulk import Among
+from screenline.store.dialects import Among
 from screenline.store.tables import batches, uploads
 from screenline.studies.rules import FLAGS
 
 ABANDONED_AFTER = 900
 """Seconds after which an upload that never got its 202 is shown as failed."""
 
-_FIND = sa.select(uploads).filter_by(id=sa.bindparam("upload"))
+_FIND = sa.select(uploads).where(Among(uploads.c.id, "uploads"))
 _LAST_ARRIVAL = sa.select(sa.func.max(uploads.c.arrived_at)).filter_by(district=sa.bindparam("district"))
-_ADD = uploads.insert().returning(uploads)
-_CHANGE = uploads.update().filter_by(id=sa.bindparam("upload")).returning(uploads)
-_BATCHES = sa.select(*batches.c["id", "number", "state", "counts", "cause"]).filter_by(
-    upload=sa.bindparam("upload")
+_ADD = uploads.insert()
+_CHANGE = uploads.update().where(Among(uploads.c.id, "uploads"))
+_BATCHES = sa.select(*batches.c["id", "upload", "number", "state", "counts", "cause"]).where(
+    Among(batches.c.upload, "uploads")
 )
 _ENDED = sa.select(sa.func.count()).where(batches.c.upload == uploads.c.id, batches.c.state != "waiting")
 _FINISH = uploads.update().where(
@@ -28,23 +28,35 @@ _FINISH = uploads.update().where(
 )
 
 
-def register(connection: sa.Connection, upload: dict[str, Any]) -> sa.Row:
-    """Store a new upload, after every earlier one of its district. One sent before keeps its place."""
-    now = time.time()
-    if known := find(connection, upload["id"]):
-        return connection.execute(_CHANGE, {"upload": known.id, "sent_at": now, "cause": None}).one()
+def register(connection: sa.Connection, district: str, described: list[dict[str, Any]]) -> dict[str, int]:
+    """Store new uploads, after every earlier one of the district, and return each one's batch size.
+
+    An upload that was sent before keeps its place and its batches.
+    """
+    now, known = time.time(), find_all(connection, [upload["id"] for upload in described])
+    if known:
+        connection.execute(_CHANGE, {"uploads": list(known), "sent_at": now, "cause": None})
     # Copies of intake have different clocks, and a clock can be set back.
-    last = connection.scalar(_LAST_ARRIVAL, {"district": upload["district"]}) or 0
-    times = {
-        "arrived_at": max(now, last + 1e-6),
-        "sent_at": now,
-        "finished_at": None if upload["batches"] else now,
-    }
-    return connection.execute(_ADD, upload | times | {"accepted": False}).one()
+    arrival = max(now, connection.scalar(_LAST_ARRIVAL, {"district": district}) or 0)
+    common = {"district": district, "sent_at": now, "accepted": False}
+    new = [
+        upload
+        | common
+        | {"arrived_at": arrival + place * 1e-6, "finished_at": None if upload["batches"] else now}
+        for place, upload in enumerate(described, 1)
+        if upload["id"] not in known
+    ]
+    if new:
+        connection.execute(_ADD, new)
+    return {row["id"]: row["batch_size"] for row in new} | {row.id: row.batch_size for row in known.values()}
+
+
+def find_all(connection: sa.Connection, ids: list[str]) -> dict[str, sa.Row]:
+    return {row.id: row for row in connection.execute(_FIND, {"uploads": filter(str.isalnum, ids)})}
 
 
 def find(connection: sa.Connection, upload: str) -> sa.Row | None:
-    return connection.execute(_FIND, {"upload": upload}).first() if upload.isalnum() else None
+    return find_all(connection, [upload]).get(upload)
 
 
 def owned(connection: sa.Connection, district: str, upload: str) -> sa.Row:
@@ -59,15 +71,15 @@ def latest(connection: sa.Connection, district: str, limit: int) -> list[sa.Row]
     return list(connection.execute(query.limit(limit)))
 
 
-def accept(connection: sa.Connection, upload: str) -> sa.Row:
-    """Note that every batch has been handed over."""
-    return connection.execute(_CHANGE, {"upload": upload, "accepted": True}).one()
+def accept(connection: sa.Connection, ids: list[str]) -> None:
+    """Note that every batch of these uploads has been handed over."""
+    connection.execute(_CHANGE, {"uploads": ids, "accepted": True})
 
 
 def lose_part(connection: sa.Connection, upload: str, cause: str) -> None:
     """Note that one of its batches could not be stored, until the file is sent again."""
     if (known := find(connection, upload)) and known.finished_at is None:
-        connection.execute(_CHANGE, {"upload": upload, "cause": cause})
+        connection.execute(_CHANGE, {"uploads": [upload], "cause": cause})
 
 
 def finish(connection: sa.Connection, ids: list[str]) -> None:
@@ -75,13 +87,13 @@ def finish(connection: sa.Connection, ids: list[str]) -> None:
     connection.execute(_FINISH, {"uploads": ids, "finished_at": time.time()})
 
 
-def stored_batches(connection: sa.Connection, upload: str) -> list[sa.Row]:
-    return sorted(connection.execute(_BATCHES, {"upload": upload}), key=lambda batch: batch.number)
+def stored_batches(connection: sa.Connection, ids: list[str]) -> list[sa.Row]:
+    return list(connection.execute(_BATCHES, {"uploads": ids}))
 
 
 def progress(connection: sa.Connection, upload: sa.Row) -> dict[str, Any]:
     """An upload as the API shows it. `counts` are of records, and always add up to `received`."""
-    stored = stored_batches(connection, upload.id)
+    stored = stored_batches(connection, [upload.id])
     total: Counter[str] = Counter()
     for batch in stored:
         total.update(batch.counts)

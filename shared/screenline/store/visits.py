@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from screenline.errors import NotFound
 from screenline.scoring.scorer import RESULT
-from screenline.store.bulk import Among
-from screenline.store.keys import person
+from screenline.store.dialects import Among
+from screenline.store.keys import PERSON
 from screenline.store.registry import Registry
 from screenline.store.results import LATEST
 from screenline.store.tables import actions, flags, records, results
@@ -91,16 +91,15 @@ def search(connection: sa.Connection, district: str, typed: str) -> list[Visit]:
 
 def of_same_person(connection: sa.Connection, district: str, visit: Visit) -> list[Visit]:
     """Her other visits, in any study."""
-    her = person(visit["study"], visit["source"], visit["record_id"], visit["subject_id"])
     name = "subject_id" if visit["subject_id"] else "record_id"
     found = _current(connection, district, records.c[name] == visit[name])
-    hers = [row for row in found if person(row.study, row.source, row.record_id, row.subject_id) == her]
-    return _in_brief(connection, [row for row in hers if row.visit != visit["visit"]])
+    her = {row.person for row in found if row.visit == visit["visit"]}
+    return _in_brief(connection, [row for row in found if row.person in her and row.visit != visit["visit"]])
 
 
 def _current(connection: sa.Connection, district: str, having: sa.ColumnElement[bool]) -> list[sa.Row]:
     query = (
-        sa.select(*records.c[(*KEY, "id", "arrived_at")])
+        sa.select(*records.c[(*KEY, "id", "arrived_at")], PERSON.label("person"))
         .where(having)
         .filter_by(district=district, current=True)
     )

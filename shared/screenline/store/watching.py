@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from screenline.scoring.scorer import KEYS
 from screenline.store import bulk
 from screenline.store.batches import records_of
-from screenline.store.bulk import Among, upsert
 from screenline.store.database import Database
+from screenline.store.dialects import Among, upsert
 from screenline.store.records import MAX_BATCH
 from screenline.store.tables import batches, erasures, records, rescorings, results, tallies, watch_reports
 

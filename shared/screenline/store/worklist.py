@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from screenline.errors import Refused
-from screenline.store.bulk import Among
+from screenline.store.dialects import Among
 from screenline.store.flags import tally
 from screenline.store.results import LATEST
 from screenline.store.tables import flags, records, results, tallies

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from screenline.messages import BatchScored
 from screenline.scoring.scorer import STATUSES
 from screenline.store import batches, bulk, flags, locks, tables, tallies, uploads
-from screenline.store.bulk import Among
 from screenline.store.database import Database
+from screenline.store.dialects import Among
 from screenline.store.results import LATEST
 from screenline.store.tables import records, results
 from screenline.studies.rules import FLAGS, NONE, REVIEW, UNKNOWN
@@ -42,17 +42,15 @@ def write_results(db: Database, message: BatchScored, worklist_days: int) -> lis
         ids = np.concatenate(list(members.values()))
         standing = standing_results(connection, ids)
         fresh = _writable(connection, message, ids, standing)
-        changes, too_old = flags.apply(
-            connection, message.district, message.study, fresh.filter(fresh["current"]), worklist_days
-        )
+        changes, too_old = flags.apply(connection, fresh.filter(fresh["current"]), worklist_days)
         if len(standing):
             connection.execute(_REPLACE, {"ids": fresh["record"].to_numpy(), "again": message.release})
         bulk.insert(connection, results, fresh.drop_columns(["visit", "current"]), release=message.release)
 
-        ends = []
+        ends, counted = [], _count(members, standing, fresh, too_old)
         for batch in waiting:
             if batch.upload:
-                counts = _count(members[batch.id], standing, fresh, too_old)
+                counts = counted[batch.id]
                 changes.update(_tallies(batch, counts))
             else:
                 counts = compare(standing, fresh)
@@ -105,20 +103,20 @@ def _worst(ids: np.ndarray, rows: pa.RecordBatch, column: str, order: tuple[str,
 
 
 def _count(
-    ids: np.ndarray, standing: pa.RecordBatch, fresh: pa.RecordBatch, too_old: np.ndarray
-) -> dict[str, int]:
-    """A batch's records by their worst status and flag. One with no result was erased meanwhile."""
-    counts = {"too_old_for_worklist": int(np.isin(ids, too_old).sum())}
+    members: dict[int, np.ndarray], standing: pa.RecordBatch, fresh: pa.RecordBatch, too_old: list[int]
+) -> dict[int, dict[str, int]]:
+    """Each batch's records by their worst status and flag. One with no result was erased meanwhile."""
+    ids, places = np.unique(np.concatenate(list(members.values())), return_inverse=True)
+    marks = {"too_old_for_worklist": np.isin(ids, too_old)}
     for column, order in (("status", STATUSES), ("flag", FLAGS)):
         worst = _worst(ids, fresh, column, order)
         if len(standing):
             worst = np.where(worst < 0, _worst(ids, standing, column, order), worst)
-        counts |= zip(
-            ("erased_meanwhile", *order),
-            np.bincount(worst + 1, minlength=len(order) + 1).tolist(),
-            strict=True,
-        )
-    return counts
+        marks |= {name: worst == rank for rank, name in enumerate(("erased_meanwhile", *order), -1)}
+    stops = np.cumsum([len(records) for records in members.values()])
+    parts = np.split(np.array(list(marks.values()))[:, places], stops[:-1], axis=1)
+    counts = (dict(zip(marks, part.sum(axis=1).tolist(), strict=True)) for part in parts)
+    return dict(zip(members, counts, strict=True))
 
 
 def _tallies(batch: sa.Row, counts: dict[str, int]) -> flags.Changes:

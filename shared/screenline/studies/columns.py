@@ -1,7 +1,6 @@
 """A batch's values and remarks, held column by column."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -34,20 +33,21 @@ class Column:
     def choices(self) -> tuple[str, ...]:
         return self.variable.choices
 
-    @cached_property
-    def spelled(self) -> tuple[list[str], np.ndarray]:
-        """The distinct values as text, and each row's index into them."""
-        unknown = np.isnan(self.value)
-        distinct = pc.dictionary_encode(pa.array(np.where(unknown, self.at_least, self.value)))
+    def spelled(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+        """The distinct values of these rows as text, and each row's index into them."""
+        unknown = np.isnan(value := self.value[rows])
+        distinct = pc.dictionary_encode(pa.array(np.where(unknown, self.at_least[rows], value)))
         texts = [self._spell(number) for number in distinct.dictionary.to_pylist()]
         indices = distinct.indices.to_numpy()
         if self.at_least is self.value:
             return texts, indices
-        return texts + [f"at least {text}" for text in texts], indices + unknown * len(texts)
+        return texts + [
+            text if text == "?" else f"at least {text}" for text in texts
+        ], indices + unknown * len(texts)
 
     def texts(self, rows: np.ndarray) -> pa.Array:
-        texts, indices = self.spelled
-        return pa.array(texts, pa.string()).take(indices[rows])
+        texts, indices = self.spelled(rows)
+        return pa.array(texts, pa.string()).take(indices)
 
     def with_unit(self, text: str) -> str:
         """A value with its unit, or with the meaning of its code."""

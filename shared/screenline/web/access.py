@@ -1,20 +1,32 @@
 """Who is calling the API, and what they may do."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from screenline.bootstrap import Context
 from screenline.store import tokens
 from screenline.store.tokens import Caller
 
+T = TypeVar("T")
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 def context_of(request: Request) -> Context:
     return request.app.state.context
+
+
+async def look_up(context: Context, query: Callable[..., T], *arguments: object) -> T:
+    """Run a short query. SQLite answers sooner than a thread could wake; a server may keep one waiting."""
+
+    def run() -> T:
+        with context.db.read() as connection:
+            return query(connection, *arguments)
+
+    return run() if context.db.sqlite else await run_in_threadpool(run)
 
 
 def admit(request: Request, caller: Caller, roles: tuple[str, ...]) -> Caller:
@@ -27,12 +39,9 @@ def admit(request: Request, caller: Caller, roles: tuple[str, ...]) -> Caller:
 
 
 def bearer_of(*roles: str) -> Callable[..., Any]:
-    def caller(request: Request, credentials: Bearer) -> Caller:
-        found = None
-        if credentials:
-            with context_of(request).db.read() as connection:
-                found = tokens.identify(connection, credentials.credentials)
-        if found is None:
+    async def caller(request: Request, credentials: Bearer) -> Caller:
+        found = credentials and await look_up(context_of(request), tokens.identify, credentials.credentials)
+        if not found:
             raise HTTPException(
                 401, "the token is missing, unknown, expired or revoked", {"WWW-Authenticate": "Bearer"}
             )

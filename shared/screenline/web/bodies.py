@@ -1,6 +1,7 @@
 """Spools the files of a request, whether they are its body or the parts of a form."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -30,6 +31,10 @@ class Sent:
     files: list[IO[bytes]]
     mapping: MappingFile | None = None
     """A mapping file that came along, as the form part `mapping`."""
+
+    @property
+    def size(self) -> int:
+        return sum(file.seek(0, os.SEEK_END) - file.seek(0) for file in self.files)
 
     @cached_property
     def digest(self) -> str:

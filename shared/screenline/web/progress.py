@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Query, Request
-from fastapi.concurrency import run_in_threadpool
 
 from screenline.bootstrap import Context
 from screenline.store import uploads
-from screenline.web.access import Anyone, context_of
+from screenline.web.access import Anyone, context_of, look_up
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the upload to end.")]
 LOOK_AGAIN = 0.1
@@ -23,15 +22,11 @@ router = APIRouter(tags=["uploads"])
 @router.get("/v1/uploads/{upload}")
 async def upload_progress(request: Request, caller: Anyone, upload: str, wait: Wait = 0) -> dict[str, Any]:
     """Its state, and counts that add up to `received`."""
-    context = context_of(request)
-    return await run_in_threadpool(
-        progress_of, context, await when_ended(context, caller.district, upload, wait)
-    )
+    return await progress_of(context_of(request), caller.district, upload, wait)
 
 
-def progress_of(context: Context, upload: sa.Row) -> dict[str, Any]:
-    with context.db.read() as connection:
-        return uploads.progress(connection, upload)
+async def progress_of(context: Context, district: str, upload: str, wait: float) -> dict[str, Any]:
+    return await look_up(context, uploads.progress, await when_ended(context, district, upload, wait))
 
 
 async def when_ended(context: Context, district: str, upload: str, wait: float) -> sa.Row:
@@ -41,18 +36,16 @@ async def when_ended(context: Context, district: str, upload: str, wait: float) 
     def wake() -> None:
         loop.call_soon_threadsafe(news.set)
 
-    def look() -> sa.Row:
-        with context.db.read() as connection:
-            return uploads.owned(connection, district, upload)
-
     listeners = context.listeners.setdefault(upload, set())
     listeners.add(wake)
     try:
-        while (row := await run_in_threadpool(look)).finished_at is None and time.monotonic() < deadline:
+        while True:
+            row = await look_up(context, uploads.owned, district, upload)
+            if row.finished_at or time.monotonic() >= deadline:
+                return row
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), LOOK_AGAIN)
             news.clear()
-        return row
     finally:
         listeners.remove(wake)
         if not listeners:

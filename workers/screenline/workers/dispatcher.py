@@ -18,7 +18,7 @@ def dispatcher(context: Context) -> Consumer:
 
     def dispatch(letter: Letter) -> None:
         message = BatchSubmitted.decode(letter.value)
-        if batch := records.store_batch(context.db, message, context.settings.overdue_seconds):
+        for batch in records.store_batches(context.db, [message], context.settings.overdue_seconds):
             queues.add(message.study, batch, letter.place.lane)
             log.info("batch stored", extra={"upload": message.upload, "batch": batch, "study": message.study})
 

@@ -39,9 +39,21 @@ class Engine:
         self._thread.join()
 
     def publish(self, messages: Iterable[BatchSubmitted]) -> None:
+        """Intake's hand-over, for one district and study. Small batches share a transaction."""
+        held: list[BatchSubmitted] = []
+        size = 0
         for message in messages:
-            if batch := records.store_batch(self.registry.db, message, self.settings.overdue_seconds):
-                self._enqueue(batch, len(message.rows))
+            held.append(message)
+            if (size := size + len(message.rows)) >= TOGETHER:
+                self._store(held)
+                held, size = [], 0
+        if held:
+            self._store(held)
+
+    def _store(self, messages: list[BatchSubmitted]) -> None:
+        stored = records.store_batches(self.registry.db, messages, self.settings.overdue_seconds)
+        for batch, message in stored.items():
+            self._enqueue(batch, len(message.rows))
 
     def _run(self) -> None:
         while not self._stopping:

@@ -1,0 +1,65 @@
+"""The SQL that differs between SQLite and PostgreSQL, side by side."""
+
+from typing import Any, ClassVar
+
+import msgspec
+import numpy as np
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.compiler import compiles
+
+
+class Many(sa.TypeDecorator[Any]):
+    """A list or an array, bound as one JSON text."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return msgspec.json.encode(value.tolist() if isinstance(value, np.ndarray) else list(value)).decode()
+
+
+class Spelled(sa.FunctionElement[Any]):
+    """An expression with a template for each engine. `{kind}` is the type of its first argument."""
+
+    sqlite: ClassVar[str]
+    postgresql: ClassVar[str]
+
+
+@compiles(Spelled)
+def _spell(element: Spelled, compiler: Any, **options: Any) -> str:
+    arguments = [compiler.process(clause, **options) for clause in element.clauses]
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return getattr(element, compiler.dialect.name).format(*arguments, kind=kind)
+
+
+class Among(Spelled):
+    """`column IN` the list that is bound as `name`, however long it is."""
+
+    inherit_cache = True
+    sqlite = "{0} IN (SELECT value FROM json_each({1}))"
+    postgresql = "{0} = ANY (ARRAY(SELECT json_array_elements_text({1}::json)::{kind}))"
+
+    def __init__(self, column: sa.ColumnElement[Any], name: str) -> None:
+        super().__init__(column, sa.bindparam(name, type_=Many()))
+
+
+class DayOf(Spelled):
+    """The ISO date, in UTC, of a time in seconds."""
+
+    inherit_cache, type = True, sa.Text()
+    sqlite = "date({0}, 'unixepoch')"
+    postgresql = "to_char(to_timestamp({0}) AT TIME ZONE 'UTC', 'YYYY-MM-DD')"
+
+
+class BeforeHash(Spelled):
+    """A text up to its first `#`."""
+
+    inherit_cache, type = True, sa.Text()
+    sqlite = "substr({0}, 1, instr({0} || '#', '#') - 1)"
+    postgresql = "split_part({0}, '#', 1)"
+
+
+def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that can say what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
