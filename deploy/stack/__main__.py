@@ -12,7 +12,7 @@ from pathlib import Path
 
 from deploy.stack.layout import is_free
 from deploy.stack.processes import EVERYTHING, HTTP, SERVICES, Stack
-from deploy.stack.programs import ROOT
+from deploy.stack.programs import ROOT, programs
 from deploy.stack.servers import SERVERS
 
 WELCOME = """
@@ -34,6 +34,9 @@ In another terminal, this points the command at it and makes a token:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m deploy.stack", description=__doc__)
     parser.add_argument("--folder", type=Path, default=ROOT / ".stack" / "data")
+    parser.add_argument(
+        "--servers-only", action="store_true", help="start none of the services, as for a restore"
+    )
     for part, address in HTTP.items():
         parser.add_argument(f"--{part}-port", type=int, default=address.partition(":")[2])
     options = parser.parse_args()
@@ -52,7 +55,7 @@ def main() -> None:
     stack = Stack(options.folder.resolve(), ports)
     try:
         with suppress(KeyboardInterrupt):
-            run(stack)
+            run(stack, tuple(SERVERS) if options.servers_only else EVERYTHING)
     except RuntimeError as error:
         sys.exit(f"error: {error}")
     finally:
@@ -62,18 +65,20 @@ def main() -> None:
             stack.stop(*filter(stack.running, parts))
 
 
-def run(stack: Stack) -> None:
+def run(stack: Stack, parts: tuple[str, ...]) -> None:
     print("Starting the servers, then the services", flush=True)
     stack.start(*SERVERS)
-    stack.start(*SERVICES)
+    stack.start(*parts)
     env = stack.env | {"SCREENLINE_URL": stack.url("results")}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in env.items()]
-    lines += [f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"']
+    commands = shlex.quote(f"{Path(sys.executable).parent}:{programs('postgresql')}")
+    lines += [f'export PATH={commands}:"$PATH"']
     stack.layout.write("env", "\n".join(lines) + "\n")
-    print(WELCOME.format(folder=stack.folder, **{part: stack.url(part) for part in HTTP}), flush=True)
+    welcome = WELCOME if parts == EVERYTHING else "The servers are running. Their settings: . {folder}/env"
+    print(welcome.format(folder=stack.folder, **{part: stack.url(part) for part in HTTP}), flush=True)
     while True:
         time.sleep(5)
-        for part in EVERYTHING:
+        for part in parts:
             if not stack.running(part):
                 print(f"{part} ended, and is starting again; see {stack.log(part)}", flush=True)
                 try:

@@ -70,6 +70,11 @@ class Stack:
                 os.killpg(self.processes[part].pid, signal.SIGKILL)
             self.processes[part].wait()
 
+    def discard(self) -> None:
+        """End every part, and delete PostgreSQL's data, which for root may lie outside the folder."""
+        self.kill(*reversed(self.processes))
+        shutil.rmtree((self.folder / "postgres").resolve(), ignore_errors=True)
+
     def _wait(self, part: str) -> int:
         try:
             return self.processes[part].wait(90)
@@ -123,5 +128,4 @@ def temporary(*parts: str, **settings: object) -> Iterator[Stack]:
             stack.start(*parts)
             yield stack
         finally:
-            stack.kill(*reversed(stack.processes))
-            shutil.rmtree((folder / "postgres").resolve(), ignore_errors=True)
+            stack.discard()

@@ -19,7 +19,9 @@ def database(stack):
 
 @pytest.fixture(scope="package")
 def _services(stack):
-    return Services(stack)
+    services = Services(stack)
+    yield services
+    services.broker.close()
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 import json
 import uuid
+from contextlib import suppress
 from functools import cached_property
 
 import psycopg
 
 from screenline.bootstrap import bootstrap
 from screenline.broker.client import Broker
+from screenline.errors import Unavailable
 from screenline.settings import Settings
 from screenline.studies.catalog import load_study, parse_study
 from tests.system import SEVERE, VITALS, WELL, System, eventually
@@ -29,7 +31,7 @@ class Services(System):
 
     @cached_property
     def broker(self):
-        return Broker(self.context.settings)
+        return Broker(settings_of(self.stack))
 
     def sql(self, query, *values):
         with self.db.read() as connection:
@@ -41,22 +43,40 @@ class Services(System):
     def new_study(self):
         """A copy of a shipped study, with rules and no model."""
         name = f"own-{uuid.uuid4().hex[:8]}"
-        self.context.registry.add_study(parse_study(load_study(VITALS).text.replace(f'"{VITALS}"', f'"{name}"')))
+        self.context.registry.add_study(
+            parse_study(load_study(VITALS).text.replace(f'"{VITALS}"', f'"{name}"'))
+        )
         return name
 
     def caught_up(self):
         """Returns once every message is committed."""
-        eventually(lambda: not any(self.broker.lag().values()))
+        once_available(lambda: not any(self.broker.lag().values()))
 
     def stored(self, district):
         """A district's numbers of records, results and flags."""
         results = "SELECT count(*) FROM results JOIN records ON record = id WHERE district = %s"
-        counts = ("SELECT count(*) FROM records WHERE district = %s", results, "SELECT count(*) FROM flags WHERE district = %s")
+        counts = (
+            "SELECT count(*) FROM records WHERE district = %s",
+            results,
+            "SELECT count(*) FROM flags WHERE district = %s",
+        )
         return [self.sql(query, district.name)[0][0] for query in counts]
 
 
+def once_available(check):
+    """Like `eventually`, for a Kafka that has only just started."""
+
+    def patiently():
+        with suppress(Unavailable):
+            return check()
+
+    return eventually(patiently)
+
+
 def settings_of(stack, **changes):
-    return Settings(**{name.removeprefix("SCREENLINE_").lower(): value for name, value in stack.env.items()} | changes)
+    return Settings(
+        **{name.removeprefix("SCREENLINE_").lower(): value for name, value in stack.env.items()} | changes
+    )
 
 
 def visits(count, name="r"):

@@ -36,7 +36,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         if not settings.kafka_servers:
             raise Refused("the stack needs SCREENLINE_KAFKA_SERVERS, such as localhost:9092")
-        logging.getLogger("kafka.net.sasl.plain").setLevel(logging.ERROR)  # It warns on each connection.
+        logging.getLogger("kafka").setLevel(logging.ERROR)  # In an outage it warns many times a second.
         self._settings, self._producer, self._ready = settings, None, set[str]()
         self._options = {
             "bootstrap_servers": [server.strip() for server in settings.kafka_servers.split(",")],
@@ -136,6 +136,10 @@ class Broker:
         record = found[part][0]
         self.send(place.topic, place.lane, key_of(record), record.value or b"")
         return True
+
+    def close(self) -> None:
+        if self._producer:
+            self._producer.close(timeout=1)
 
     @contextmanager
     def admin(self) -> Iterator[KafkaAdminClient]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from screenline.bootstrap import Context
-from screenline.broker.client import Broker, key_of
+from screenline.broker.client import PATIENCE_MS, Broker, key_of
 from screenline.broker.topics import GROUPS, Place
 from screenline.errors import Refused, Unavailable
 from screenline.logs import cause
@@ -87,6 +87,7 @@ class Consumer:
         finished: dict[TopicPartition, OffsetAndMetadata] = {}
         try:
             while not self.stopping.is_set():
+                _finish_joining(consumer)
                 for part, records in consumer.poll(100).items():
                     for record in records:
                         letter = Letter(Place(*part, record.offset), key_of(record), record.value or b"")
@@ -102,7 +103,9 @@ class Consumer:
                 thread.shutdown()
         finished |= _release(consumer, held)
         with suppress(errors.KafkaError):  # What is not committed is read again, and changes nothing.
-            consumer.commit({part: finished[part] for part in finished.keys() & consumer.assignment()}, 5_000)
+            consumer.commit(
+                {part: finished[part] for part in finished.keys() & consumer.assignment()}, PATIENCE_MS
+            )
 
     def _deal_with(self, letter: Letter) -> bool:
         """Returns whether the message was handled or set aside; False only when stopping."""
@@ -124,6 +127,19 @@ class Consumer:
                     failures, why = failures + 1, cause(error)
                 self.stopping.wait(1)
         return False
+
+
+def _finish_joining(consumer: KafkaConsumer) -> None:
+    """Give a rebalance the time that a short poll does not.
+
+    kafka-python 3.0 never resumes one that a new topic began and a poll's timeout cut short: it then reads
+    nothing new, and spins. It has no public way to resume.
+    """
+    coordinator = consumer._coordinator
+    if coordinator.rejoining or coordinator.need_rejoin():
+        coordinator.request_rejoin()
+        if coordinator.poll(timeout_ms=PATIENCE_MS):
+            coordinator.refresh_committed_offsets_if_needed(timeout_ms=PATIENCE_MS)
 
 
 def _release(
