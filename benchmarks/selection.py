@@ -29,14 +29,15 @@ def targets(quick: bool) -> Iterator[Target]:
     table = answers()
     frame = pd.DataFrame(table).add_prefix("item")
     edge_confidence(Observations.of(table), 1, seed=0)  # compiles the test
-    runs = 1 if quick else 3
-    ours = timed(lambda: edge_confidence(Observations.of(table), BOOTSTRAPS, seed=0), runs, warm=False)
+    ours = timed(
+        lambda: edge_confidence(Observations.of(table), BOOTSTRAPS, seed=0), 1 if quick else 3, warm=False
+    )
     peer = PC(ci_test="g_sq", significance_level=ALPHA, n_jobs=1, show_progress=False)
-    once = timed(lambda: peer.fit(frame), runs, warm=False)
+    each = timed(lambda: peer.fit(frame), 5 if quick else PC_RUNS)
     yield Target(
         f"IAMB on {BOOTSTRAPS:,} bootstraps of {ROWS} rows and {VARIABLES} variables",
         ours,
-        f"{PC_RUNS} runs of pgmpy's PC (scaled from {runs} timed)",
-        Sample(tuple(seconds * PC_RUNS for seconds in once.values)),
+        f"pgmpy's PC, {PC_RUNS} times the median of {len(each.values)} runs",
+        Sample(tuple(seconds * PC_RUNS for seconds in each.values)),
         at_most=1,
     )

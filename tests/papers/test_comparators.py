@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from screenline.models.manifest import Input
+from screenline.statistics import auc
 from screenline.training.comparators import TRIALS, bayesian_search
 from screenline.training.labelled import Labelled
 from screenline.training.learners import margin
-from screenline.training.metrics import auc
 from screenline.training.parts import MODELS, SELECTORS
 
 

@@ -48,6 +48,14 @@ def test_true_edges_are_strongest_and_point_the_right_way():
     assert np.allclose((direction + direction.T)[strength > 0], 1)
 
 
+def test_bootstrapping_does_not_turn_a_common_cause_into_a_common_effect():
+    random = np.random.default_rng(0)
+    cause = random.integers(2, size=(400, 1))
+    table = np.hstack([cause, random.binomial(3, 0.25 + 0.5 * cause, (400, 2))])
+    _, direction = edge_confidence(Observations.of(table), bootstraps=100, seed=0)
+    assert direction[1:, 0] == pytest.approx([0.5, 0.5], abs=0.05)
+
+
 @given(arrays(int, st.tuples(st.integers(1, 60), st.just(4)), elements=st.integers(-1, 2), fill=st.nothing()))
 def test_the_statistic_is_scipys_g_summed_over_strata(table):
     known, levels = table[(table >= 0).all(axis=1)], np.maximum(table.max(axis=0) + 1, 1)

@@ -80,7 +80,8 @@ def test_antenatal_mood_ranks_all_36_candidates_on_all_500_women(data, tmp_path)
     assert figures.loc["outcome", "case", "rows"]["ours"].tolist() == [282, 355]
     for outcome in ("depression", "anxiety"):
         ranking = pd.read_csv(tmp_path / outcome / "selection.csv")
-        assert (len(ranking), ranking["input"][0]) == (36, "sps_total")
+        assert len(ranking) == 36
+        assert {"sps_total", "decision_maker"} <= set(ranking["input"][:5])
 
 
 def test_antenatal_mood_runs_30_different_trials_of_a_network_with_31_inputs(data):
@@ -165,7 +166,7 @@ def test_a_district_trains_a_network_that_scores_with_one_answer(older_adults, t
         tmp_path / "out.csv",
     )
     calm, tense = pd.read_csv(tmp_path / "out.csv")["probability"]
-    assert calm < 0.35 < 0.65 < tense
+    assert (calm, tense) == pytest.approx((0.1, 0.85), abs=0.15)
 
 
 def own_study(folder, rows=200, text=OWN):

@@ -36,11 +36,11 @@ def learn_graph(data: Observations, alpha: float = ALPHA) -> np.ndarray:
     found = [markov_blanket(data, variable, alpha) for variable in range(size)]
     blankets = [{other for other in blanket if own in found[other]} for own, blanket in enumerate(found)]
 
-    def evidence(a: int, b: int, *collider: int) -> Iterator[float]:
-        """That `a` and `b` are dependent, given each subset of the smaller of their blankets."""
-        pool = min((sorted(blankets[end] - {a, b, *collider}) for end in (a, b)), key=len)
+    def evidence(a: int, b: int, middle: int = -1, always: tuple[int, ...] = ()) -> Iterator[float]:
+        """That `a` and `b` are dependent, given `always` and each subset of the smaller of their blankets."""
+        pool = min((sorted(blankets[end] - {a, b, middle}) for end in (a, b)), key=len)
         for count in range(len(pool) + 1):
-            yield from (_z(data, a, b, subset + collider) for subset in combinations(pool, count))
+            yield from (_z(data, a, b, subset + always) for subset in combinations(pool, count))
 
     graph = np.zeros((size, size), bool)
     for a, blanket in enumerate(blankets):
@@ -49,13 +49,14 @@ def learn_graph(data: Observations, alpha: float = ALPHA) -> np.ndarray:
                 graph[a, b] = graph[b, a] = True
 
     colliders = [
-        (min(evidence(a, b, middle)), a, b, middle)
+        (min(evidence(a, b, middle, (middle,))), a, b, middle)
         for middle, blanket in enumerate(blankets)
         for a, b in combinations(sorted(blanket), 2)
         if graph[a, middle] and graph[b, middle] and not graph[a, b]
     ]
     for z, a, b, middle in sorted(colliders, reverse=True):  # where two disagree, the surer one stands
-        if z >= significant and graph[a, middle] and graph[b, middle]:
+        # Repeated rows inflate every test, so knowing the middle must also add to the dependence.
+        if z >= significant and graph[a, middle] and graph[b, middle] and z > min(evidence(a, b, middle)):
             graph[middle, [a, b]] = False
     return _propagate(graph)
 

@@ -9,11 +9,11 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 from screenline.errors import Refused
 from screenline.models.manifest import Input
+from screenline.statistics import auc
 from screenline.training.bayesian.iamb import ALPHA, edge_confidence
 from screenline.training.bayesian.independence import Observations
 from screenline.training.bayesian.star import Star
 from screenline.training.labelled import Labelled
-from screenline.training.metrics import auc
 
 MOST_STATES = 5
 """A number with more values than this is cut into quartiles."""

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import shap
 from lime.lime_tabular import LimeTabularExplainer
-from sklearn.inspection import partial_dependence
 from sklearn.pipeline import Pipeline
 
 from screenline.studies.columns import spell
 from screenline.training import plots
+from screenline.training.effects import dependence
 from screenline.training.page import Picture
 from screenline.training.reproduce.figures import Cell, Figures, Finding
 from screenline.training.reproduce.protocol import Explain
@@ -48,7 +48,8 @@ def explain(run: Run, step: Explain) -> Iterator[Finding]:
     fifths = np.array_split(x[np.argsort(ebm.predict_proba(data.x)[:, 1], kind="stable")], 5)
     for risk, rows in {"lowest": fifths[0], "highest": fifths[-1]}.items():
         yield from _person(run, risk, _middle(rows), x, ebm, forest)
-    yield _dependence(run, forest, sample, [names.index(name) for name in [*shapley][:2]])
+    weightiest = [names.index(name) for name in [*shapley][:3]]
+    yield from dependence(run.study, data.inputs, sample, lambda x: forest.predict_proba(x)[:, 1], weightiest)
 
 
 def _person(
@@ -89,34 +90,6 @@ def _person(
         "The middle answers of the fifth at {} risk (EBM {:.2f}, forest {:.2f}). Bars to the left protect."
     )
     yield plots.picture(caption.format(risk, *chances), draw, (10, 3), (1, 3))
-
-
-def _dependence(run: Run, forest: Pipeline, x: np.ndarray, pair: list[int]) -> Picture:
-    grids = {at: np.unique(np.quantile(x[:, at], np.linspace(0, 1, 21), method="lower")) for at in pair}
-
-    def mean(*columns: int) -> np.ndarray:
-        values = {at: grids[at] for at in columns}
-        return partial_dependence(forest, x, columns, custom_values=values, method="brute").average[0]
-
-    def label(axis: Any, at: int) -> None:
-        ticks = range(0, len(grids[at]), len(grids[at]) // 8 + 1)
-        axis.set_ticks(ticks, [_answer(run, at, grids[at][tick]) for tick in ticks])
-        axis.set_label_text(run.training.names[at])
-
-    def draw(panels: Any) -> None:
-        for axes, at in zip(panels, pair, strict=False):
-            axes.plot(mean(at), "o-")
-            axes.set(ylabel="mean probability", ylim=(0, 1))
-            label(axes.xaxis, at)
-        if len(pair) == 2:
-            cells = panels[2].pcolor(*(range(len(grids[at])) for at in pair), mean(*pair).T, cmap="Oranges")
-            panels[2].figure.colorbar(cells)
-            label(panels[2].xaxis, pair[0])
-            label(panels[2].yaxis, pair[1])
-
-    return plots.picture(
-        "The forest's partial dependence on its two weightiest inputs, and on both.", draw, (10, 3.2), (1, 3)
-    )
 
 
 def _shap(forest: Pipeline, x: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from screenline.errors import Refused
 from screenline.training import plots, selectors
 from screenline.training.parts import SELECTORS
 from screenline.training.recipe import Selection, recipe_of
@@ -42,9 +43,12 @@ def describe(run: Run, step: Describe) -> Iterator[Finding]:
 
 def select(run: Run, step: Select) -> Iterator[Finding]:
     data, seed = run.training, run.protocol.seed
-    people = (recipe_of(run.study, run.outcome).select if step.reviewed else None) or Selection(step.method)
-    ours = selectors.select(Selection(step.method, step.settings, people.keep, people.drop), data, seed)
-    yield f"With {SELECTORS[step.method].title} we pick {len(ours)} of {len(data.names)} inputs: {', '.join(ours)}."
+    selector, people = SELECTORS[step.method], recipe_of(run.study, run.outcome).select
+    if step.reviewed and people:
+        ours = selectors.select(Selection(step.method, step.settings, people.keep, people.drop), data, seed)
+    else:
+        ours = selector(data, seed, **step.settings)
+    yield f"With {selector.title} we pick {len(ours)} of {len(data.names)} inputs: {', '.join(ours) or 'none'}."
     if run.own.picked:
         yield f"The paper picked {', '.join(run.own.picked)}."
 
@@ -63,4 +67,6 @@ def select(run: Run, step: Select) -> Iterator[Finding]:
     theirs = [name for name in run.own.inputs if name in run.everyone.names]
     if theirs:
         yield "The models below read the paper's inputs, so that they have the paper's shape."
+    elif not ours:
+        raise Refused(f"{selector.title} left no input for {run.outcome}: loosen its settings")
     run.use(theirs or ours)

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import f1_score
 
+from screenline.statistics import auc
 from screenline.training import plots
 from screenline.training.labelled import Labelled
 from screenline.training.learners import margin
-from screenline.training.metrics import auc, rates
+from screenline.training.metrics import rates
 from screenline.training.page import Picture
 from screenline.training.reproduce.figures import Cell, Figures, Finding, summarised
 from screenline.training.reproduce.protocol import Curve, Test, Validate
@@ -84,7 +85,7 @@ def validate(run: Run, step: Validate) -> Iterator[Finding]:
                 curves[name][1][rows[1]] = margin(model, validation.x)
 
     spread = {
-        "deviation": "± the standard deviation",
+        "deviation": "their standard deviation",
         "interval": "its 95% interval",
         "range": "the lowest and highest",
     }

@@ -123,6 +123,7 @@ class Protocol(Section, kw_only=True, frozen=True):
     test_share: Annotated[float, msgspec.Meta(ge=0, le=0.5)] = 0
     stratify: bool = True
     tuning_folds: Annotated[int, msgspec.Meta(ge=2, le=20)] = 10
+    tune_by: Literal["AUC", "accuracy"] = "AUC"
     every_level: bool = False
     """Predict each level of the outcome, not only whether it is a case."""
     candidates: tuple[str, ...] = ()
@@ -237,8 +238,12 @@ def _faults(study: Study, protocol: Protocol) -> Iterator[str]:
             yield f'"{step.title}" cannot be used with every_level'
     for kind, names, known in named:
         yield from (f'no {kind} is called "{name}"' for name in names if name not in known)
-    if protocol.every_level and any(model.search for model in protocol.models.values()):
-        yield "a search cannot be used with every_level"
+    if (
+        protocol.every_level
+        and protocol.tune_by == "AUC"
+        and any(model.search for model in protocol.models.values())
+    ):
+        yield 'a search with every_level needs tune_by = "accuracy"'
     if len({step.title for step in protocol.steps}) < len(protocol.steps):
         yield "two steps share a title"
     yield from (

@@ -88,7 +88,7 @@ def _input(study: Study, name: str, people: np.ndarray) -> Input:
 def _words(study: Study, answers: dict[str, int]) -> str:
     choices = {name: study.variables[name].choices for name in answers}
     return "; ".join(
-        f"{name} {choices[name][state] if choices[name] else state}" for name, state in answers.items()
+        f"{name}: {choices[name][state] if choices[name] else state}" for name, state in answers.items()
     )
 
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from screenline.errors import Refused
 from screenline.formats.mapping import Mapping
-from screenline.formats.reading import read
 from screenline.studies.checks import value_of
 from screenline.studies.definition import Study
+from screenline.training.labelled import read_records
 from screenline.training.reproduce.protocol import Protocol
 
 
@@ -21,7 +21,7 @@ def paper_records(
     """The study as the paper saw it, and its records."""
     wider = {name: replace(study.fields[name], range=span) for name, span in protocol.ranges.items()}
     study = replace(study, fields=study.fields | wider)
-    records = _read(study.with_outcomes(), file, mapping)
+    records = read_records(study, file, mapping)
     for name, cells in _extras(study, protocol, file, records["row"]).items():
         records = records.append_column(name, cells)
     return replace(study, fields=study.fields | protocol.fields), records
@@ -35,7 +35,7 @@ def _extras(study: Study, protocol: Protocol, file: Path, rows: pa.Array) -> dic
     if not protocol.fields:
         return {}
     try:
-        extras = _read(replace(study, fields=protocol.fields, derived={}), file, None)
+        extras = read_records(replace(study, fields=protocol.fields, derived={}, outcomes={}), file)
     except Refused:  # the file has been read once, so it can only lack them
         return {}
     extras = extras.take(pc.index_in(rows, extras["row"]))
@@ -46,8 +46,3 @@ def _extras(study: Study, protocol: Protocol, file: Path, rows: pa.Array) -> dic
             math.isnan(value_of(field, text)) for text in extras[name].drop_null().unique().to_pylist()
         )
     }
-
-
-def _read(study: Study, file: Path, mapping: Mapping | None) -> pa.RecordBatch:
-    with read(study, file, mapping) as reading:
-        return pa.concat_batches(list(reading.batches(2**16)))

@@ -4,16 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 
+from screenline.statistics import auc
 from screenline.studies.definition import Study
 from screenline.training.folds import Fold
 from screenline.training.labelled import Labelled
-from screenline.training.parts import MODELS
+from screenline.training.learners import margin
+from screenline.training.parts import MODELS, TUNERS
 from screenline.training.recipe import Settings
 from screenline.training.reproduce.protocol import Protocol
-from screenline.training.tuning import tuned
+
+JUDGES: dict[str, Callable[[Any, Labelled], float]] = {
+    "accuracy": lambda model, data: np.mean(model.predict(data.x) == data.y),
+    "AUC": lambda model, data: auc(data.y, margin(model, data.x)),
+}
 
 
 class EveryLevel(Labelled):
@@ -53,8 +58,21 @@ class Run:
 
     def tune(self, name: str, data: Labelled) -> Settings:
         model = self.protocol.models[name]
-        model = replace(model, settings=model.settings | self.own.settings.get(name, {}))
-        return tuned(model, data, self.folds(data, self.protocol.tuning_folds), self.protocol.seed)
+        fixed = model.settings | self.own.settings.get(name, {})
+        if not model.search:
+            return fixed
+        folds = [
+            (data.take(fitted), data.take(held))
+            for fitted, held in self.folds(data, self.protocol.tuning_folds)
+        ]
+        judge = JUDGES[self.protocol.tune_by]
+
+        def score(settings: Settings) -> float:
+            return float(
+                np.nanmean([judge(self.fit(name, fitted, fixed | settings), held) for fitted, held in folds])
+            )
+
+        return fixed | TUNERS[model.tuner](score, model.search, self.protocol.seed)
 
     def settings(self, name: str) -> Settings:
         """Tuned once, on all the training rows."""
