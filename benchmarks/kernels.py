@@ -39,18 +39,19 @@ def forest(quick: bool) -> Iterator[Target]:
     runs = {1: 1, 1000: 1} if quick else {1: 3, 1000: 3, 100_000: 1}
     known, y = _vitals(1000, seed=0)
     x = _vitals(max(runs), seed=1)[0]
+    probes = x[:20] + 0.013  # Off the splits, on which woodelf-explainer and shap disagree.
     model = RandomForestClassifier(200, random_state=0).fit(known, y)
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "forest")).write_bytes(pickle.dumps((model, x, runs)))
+        (path := Path(folder, "forest")).write_bytes(pickle.dumps((model, x, probes, runs)))
         subprocess.run(
             [ROOT / ".peers/bin/python", "-m", "benchmarks.peers.forest", path], cwd=ROOT, check=True
         )
         rates, values = pickle.loads(path.read_bytes())
     exported = _export(model, known)
     ours = kernel(*exported)
-    np.testing.assert_allclose(ours.explain(x[:20])[1], values["shap"], atol=1e-6)
-    # woodelf-explainer explains a classifier's first class, and departs from shap on a few rows.
-    assert np.median(np.abs(ours.explain(x[:20])[1] + values["woodelf-explainer"])) < 1e-6
+    # woodelf-explainer explains a classifier's first class, in single precision.
+    for theirs in (values["shap"], -values["woodelf-explainer"]):
+        np.testing.assert_allclose(ours.explain(probes)[1], theirs, atol=1e-5)
 
     yield Target("Forest, 200 trees", _rate(ours.explain, x[:1000]), "shap", rates[1000]["shap"], at_least=15)
     for size, peers in rates.items():

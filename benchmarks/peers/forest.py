@@ -15,14 +15,14 @@ SHAP_ROWS = 1000
 
 
 def main(path: Path) -> None:
-    forest, x, runs = pickle.loads(path.read_bytes())
+    forest, x, probes, runs = pickle.loads(path.read_bytes())
     by_shap, by_woodelf = shap.TreeExplainer(forest), WoodelfExplainer(forest)
     # Neither is charged for predicting, since a prediction is the sum of its explanation.
     peers = {
         "shap": lambda rows: by_shap.shap_values(rows, check_additivity=False)[..., 1],
         "woodelf-explainer": lambda rows: by_woodelf.shap_values(pd.DataFrame(rows), verbose=False),
     }
-    values = {name: explain(x[:20]) for name, explain in peers.items()}
+    values = {name: explain(probes) for name, explain in peers.items()}
     rates: dict[int, dict] = {size: {} for size in runs}
     for size, count in runs.items():
         for name, explain in peers.items():
