@@ -1,32 +1,70 @@
 PYTHON ?= python3
 BIN := .venv/bin
-export STUDY_DATA ?= ../shared/data
+UV := $(BIN)/uv --quiet
+INSTALL := $(UV) pip install --python $(BIN)/python --compile-bytecode --constraint requirements/all.txt
+COMPILE := $(UV) pip compile --universal --python-version 3.11 --no-header --no-annotate
+SHIPPED := shared/screenline/models/shipped
+STUDY_DATA ?= ../shared/data
 
-.PHONY: install demo test lint stack bench models lock
+.PHONY: install install-all demo demo-stop test lint stack bench models lock
 
-install: .venv/base
+install: .venv/base.done
+install-all: .venv/all.done
 
-.venv/uv:
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet uv==0.14.0
-	touch $@
+demo: install
+	@$(BIN)/python examples/demo.py
 
-.venv/base: .venv/uv pyproject.toml requirements/all.txt
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint requirements/all.txt --editable .
-	touch $@
+demo-stop: install
+	@$(BIN)/python examples/demo.py --stop
 
-.venv/all: .venv/base
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements/all.txt
-	touch $@
+test: lint .venv/browser.done
+	$(BIN)/pytest $(ARGS)
 
-lint: .venv/all
+lint: install-all
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest
+stack: .venv/stack.done
+	$(BIN)/python -m deploy.stack $(ARGS)
 
-lock: .venv/uv
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 --no-header --no-annotate -o requirements/all.txt
+bench: install-all .peers/done
+	$(BIN)/python -m benchmarks $(if $(QUICK),--quick) $(ARGS)
+
+models: install-all
+	$(BIN)/screenline train maternal-vitals $(STUDY_DATA)/maternal-vitals.csv -o $(SHIPPED)/maternal-vitals
+	$(BIN)/screenline train antenatal-mood $(STUDY_DATA)/antenatal-mood.csv --mapping examples/mappings/lahore.toml -o $(SHIPPED)/antenatal-mood
+	$(BIN)/screenline train perinatal-distress --synthetic --method ebm -o $(SHIPPED)/perinatal-distress
+	$(BIN)/python -m screenline.training.reproduce.published recurrent-anxiety $(SHIPPED)/recurrent-anxiety
+
+lock: $(BIN)/uv
+	$(COMPILE) pyproject.toml --all-extras --group dev -o requirements/all.txt
+	$(COMPILE) requirements/peers.in -o requirements/peers.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv==0.14.0
+
+.venv/base.done: pyproject.toml requirements/all.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/stack.done: .venv/base.done
+	$(INSTALL) --editable '.[stack]' py-rattler pyyaml
+	@touch $@
+
+.venv/all.done: .venv/base.done
+	$(INSTALL) --requirement requirements/all.txt
+	@touch $@
+
+.venv/browser.done: .venv/all.done
+	command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && apt-get update -qq && apt-get install -qq chromium; } \
+		|| $(BIN)/playwright install chromium
+	@touch $@
+
+.peers/done: requirements/peers.txt | $(BIN)/uv
+	$(UV) venv --allow-existing --python $(BIN)/python .peers
+	$(UV) pip sync --python .peers requirements/peers.txt
+	@touch $@

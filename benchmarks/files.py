@@ -11,20 +11,14 @@ from pathlib import Path
 
 import xlsxwriter
 
-from benchmarks.measure import Sample, Target, timed
+from benchmarks.measure import Sample, Target, run_measured, timed
 from benchmarks.rows import distinct_rows
 from screenline.formats import limits
 
 STUDY = "maternal-vitals"
 SCORE = [str(Path(sys.executable).with_name("screenline")), "score", STUDY]
 MEMORY_CAP = 500
-"""MiB, for a whole process that refuses a file."""
-# A child inherits its parent's peak memory, so a small process stands between this one and the command.
-PEAK = (
-    "import resource, subprocess, sys, time; start = time.perf_counter();"
-    "done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
-    "print(done.returncode, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
+"""MB, for a whole process that refuses a file."""
 
 
 def targets(quick: bool) -> Iterator[Target]:
@@ -54,8 +48,8 @@ def _growth(folder: Path, few: int, runs: int) -> Iterator[Target]:
         measured = []
         for count in (10 * few, few):
             write(rows[:count], file := folder / "rows")
-            seconds, memory = zip(*(_run(file, 0) for _ in range(runs)), strict=True)
-            measured.append((Sample(seconds), Sample(memory, "MiB")))
+            seconds, memory = zip(*(run_measured([*SCORE, file]) for _ in range(runs)), strict=True)
+            measured.append((Sample(seconds), Sample(memory, "MB")))
         (long, large), (short, small) = measured
         work, beside = f"Scoring {10 * few:,} rows of {format}", f"{few:,} rows"
         yield Target(f"{work}: time", long, beside, short, at_most=11)
@@ -64,11 +58,13 @@ def _growth(folder: Path, few: int, runs: int) -> Iterator[Target]:
 
 def _refusals(folder: Path) -> Iterator[Target]:
     """The time is the whole command's, start-up included."""
-    seconds, memory = zip(*(_run(file, 2) for file in _past_each_limit(folder)), strict=True)
+    seconds, memory = zip(
+        *(run_measured([*SCORE, file], 2, "the limit is") for file in _past_each_limit(folder)), strict=True
+    )
     work = f"Refusing a file past a limit, the worst of {len(seconds)} kinds"
     yield Target(f"{work}: time", Sample((max(seconds),)), "one second", Sample((1,)), at_most=1)
-    cap = Sample((MEMORY_CAP,), "MiB")
-    yield Target(f"{work}: peak memory", Sample((max(memory),), "MiB"), "the cap", cap, at_most=1)
+    cap = Sample((MEMORY_CAP,), "MB")
+    yield Target(f"{work}: peak memory", Sample((max(memory),), "MB"), "the cap", cap, at_most=1)
 
 
 def _past_each_limit(folder: Path) -> Iterator[Path]:
@@ -94,13 +90,3 @@ def _past_each_limit(folder: Path) -> Iterator[Path]:
         sheet.write("A1", "age")
         sheet.write("XFD1048576", 27)
     yield file
-
-
-def _run(file: Path, status: int) -> tuple[float, float]:
-    """Seconds, and peak memory in MiB."""
-    done = subprocess.run(
-        [sys.executable, "-c", PEAK, *SCORE, file], capture_output=True, text=True, check=True
-    )
-    code, seconds, peak = map(float, done.stdout.split())
-    assert code == status and (not status or "the limit is" in done.stderr), done.stderr
-    return seconds, peak / (limits.MIB if sys.platform == "darwin" else 1024)

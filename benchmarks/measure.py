@@ -1,9 +1,20 @@
 """Timing, and the targets that timings are held to."""
 
+import re
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+# A child inherits its parent's peak memory, so a small process stands between this one and a command.
+BETWEEN = (
+    "import resource, subprocess, sys, time; start = time.perf_counter();"
+    "done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
+    "print(done.returncode, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,34 @@ class Target:
     @property
     def met(self) -> bool:
         return (self.at_least or 0) <= self.ratio <= (self.at_most or float("inf"))
+
+
+@dataclass(frozen=True)
+class Timing:
+    """How long a study takes through one interface, with no peer beside it."""
+
+    study: str
+    interface: str
+    records: int
+    seconds: Sample
+    peak_megabytes: float
+
+
+def peak_megabytes(process: int) -> float:
+    """A running process's largest resident size since this was last asked. Needs Linux."""
+    peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]
+    Path(f"/proc/{process}/clear_refs").write_text("5")
+    return int(peak) * 1024 / 1e6
+
+
+def run_measured(command: list, status: int = 0, saying: str = "") -> tuple[float, float]:
+    """A command's seconds, and its peak memory in megabytes."""
+    done = subprocess.run(
+        [sys.executable, "-c", BETWEEN, *command], capture_output=True, text=True, check=True
+    )
+    code, seconds, kilobytes = map(float, done.stdout.split())
+    assert code == status and saying in done.stderr, done.stderr
+    return seconds, kilobytes * 1024 / 1e6
 
 
 def figure(number: float) -> str:

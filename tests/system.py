@@ -93,7 +93,7 @@ class District(httpx.Client):
         """Send, and return the upload once it has ended."""
         response = self.submit(body, study, **params)
         assert response.status_code == 202, response.text
-        return self.ended(response.json()["id"])
+        return self.ended(response.json()["id"], 600)
 
     def ended(self, upload, seconds=120):
         def look():

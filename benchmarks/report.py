@@ -1,0 +1,69 @@
+"""Puts measurements on the terminal and in docs/performance.md."""
+
+import re
+from pathlib import Path
+
+from benchmarks.measure import Sample, Target, Timing, figure
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+
+
+def line(result: Target | Timing) -> str:
+    if isinstance(result, Timing):
+        return f"        {result.study}, {result.interface}, {result.records:,}: {_cell(result)}"
+    verdict = "met   " if result.met else "MISSED"
+    ratio = f"{figure(result.ratio)}× (target {_target(result)})"
+    return f"{verdict}  {result.work}: {ratio}; {result.ours} beside {result.beside}, {result.theirs}"
+
+
+def write(name: str, results: list) -> None:
+    """Replace what stands between `<!-- NAME -->` and `<!-- end -->`."""
+    if isinstance(results[0], Timing):
+        rows = _timings(results)
+        _plot(results)
+    else:
+        rows = [("Work", "screenline", "Beside", "Theirs", "Ratio", "Target")]
+        for target in results:
+            ratio = figure(target.ratio) if target.met else f"**{figure(target.ratio)}, missed**"
+            rows.append((target.work, target.ours, target.beside, target.theirs, ratio, _target(target)))
+    rows.insert(1, ("---",) * len(rows[0]))
+    table = "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
+    section = rf"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+    PAGE.write_text(re.sub(section, lambda _: f"\n{table}\n", PAGE.read_text(), count=1))
+
+
+def _target(target: Target) -> str:
+    return f"≥ {target.at_least:g}" if target.at_least else f"≤ {target.at_most:g}"
+
+
+def _cell(timing: Timing) -> str:
+    short = Sample(tuple(1000 * seconds for seconds in timing.seconds.values), "ms")
+    return f"{short if timing.seconds.median < 1 else timing.seconds}, {figure(timing.peak_megabytes)} MB"
+
+
+def _timings(timings: list[Timing]) -> list[tuple]:
+    interfaces = list(dict.fromkeys(timing.interface for timing in timings))
+    cells = {(timing.study, timing.records, timing.interface): _cell(timing) for timing in timings}
+    keys = sorted({key[:2] for key in cells})
+    rows = [(study, f"{size:,}", *(cells[study, size, way] for way in interfaces)) for study, size in keys]
+    return [("Study", "Records", *interfaces), *rows]
+
+
+def _plot(timings: list[Timing]) -> None:
+    from matplotlib.figure import Figure
+
+    studies, interfaces = (
+        list(dict.fromkeys(getattr(t, key) for t in timings)) for key in ("study", "interface")
+    )
+    picture = Figure(figsize=(11, 3.3), layout="constrained")
+    panels = picture.subplots(1, len(studies), sharex=True, sharey=True)
+    for axes, study in zip(panels, studies, strict=True):
+        for interface, marker in zip(interfaces, "osD^", strict=True):
+            mine = [timing for timing in timings if (timing.study, timing.interface) == (study, interface)]
+            rates = [timing.records / timing.seconds.median for timing in mine]
+            axes.loglog([timing.records for timing in mine], rates, marker=marker, label=interface)
+        axes.set(title=study, xlabel="records sent at once")
+        axes.grid(alpha=0.3)
+    panels[0].set_ylabel("records a second")
+    panels[-1].legend(loc="lower right", frameon=False)
+    picture.savefig(PAGE.parent / "images" / "speed.png", dpi=110)
