@@ -36,7 +36,7 @@ services:
     restart: unless-stopped
     # The second line keeps a failed row's values out of the server's log.
     command: >-
-      postgres -c shared_buffers=512MB -c max_wal_size=4GB -c max_connections=300
+      postgres -c shared_buffers=512MB -c max_wal_size=4GB -c max_connections=300 -c default_toast_compression=lz4
       -c log_error_verbosity=terse -c log_min_error_statement=panic
     shm_size: 256mb
     environment:

@@ -15,14 +15,28 @@ from screenline.store.database import Database
 from screenline.store.encoding import pack_ids
 from screenline.store.registry import Registry
 from screenline.store.results import is_stale
-from screenline.store.tables import batches, members, records, releases, rescorings
+from screenline.store.tables import batches, members, records, releases, rescorings, uploads
 
-BATCH_SIZE = 2_500
-"""Small, because a live upload may have to wait for one such batch."""
-IN_FLIGHT = 3
+BATCH_SIZE, IN_FLIGHT = 5_000, 4
+YIELDING = 8
+"""While uploads are arriving, one batch is in flight, and it is this many times smaller: they may wait for it."""
+QUIET_SECONDS = 5
+STEPS = 20
+"""At a time, so that a long stretch with nothing to rescore does not keep the sweeper from its other work."""
 REPORT = ("rescored", "newly_flagged", "raised", "lowered", "lost_their_score")
 
 _RUNNING = sa.select(rescorings).where(rescorings.c.finished_at.is_(None))
+_JUST_ARRIVED = sa.select(batches.c.id).where(
+    batches.c.id > sa.select(sa.func.max(batches.c.id) - 200).correlate(None).scalar_subquery(),
+    sa.select(uploads.c.sent_at).filter_by(id=batches.c.upload).scalar_subquery() > sa.bindparam("since"),
+)
+_NTH_RECORD = (
+    sa.select(records.c.id)
+    .where(records.c.id > sa.bindparam("after"))
+    .order_by(records.c.id)
+    .offset(sa.bindparam("skip"))
+    .limit(1)
+)
 
 
 def start(db: Database, study: str, everything: bool = False, unless_since: float = math.inf) -> int:
@@ -51,15 +65,13 @@ def is_forced(connection: sa.Connection, rescoring: int) -> bool:
 
 
 def advance(registry: Registry) -> bool:
-    """Give each study's oldest rescoring its next batches, or end it. Returns whether any is running.
-
-    It keeps only a few batches in flight, and only one while an upload of its study is waiting.
-    """
+    """Give each study's oldest rescoring its next batches, or end it. Returns whether any is running."""
     with registry.db.read() as connection:
         running = {run.study: run for run in connection.execute(_RUNNING.order_by(rescorings.c.id.desc()))}
     for run in running.values():
-        while _step(registry, run.id):
-            pass
+        for _ in range(STEPS):
+            if not _step(registry, run.id):
+                break
     return bool(running)
 
 
@@ -70,14 +82,16 @@ def _step(registry: Registry, rescoring: int) -> bool:
         waiting = connection.scalars(
             sa.select(batches.c.rescoring).where(WAITING, batches.c.study == run.study)
         ).all()
+        live = None in waiting or connection.scalar(_JUST_ARRIVED, {"since": time.time() - QUIET_SECONDS})
     this = rescorings.update().filter_by(id=run.id, planned_to=run.planned_to, finished_at=None)
-    if waiting.count(run.id) >= (1 if None in waiting or run.planned_to is None else IN_FLIGHT):
+    if waiting.count(run.id) >= (1 if live or run.planned_to is None else IN_FLIGHT):
         return False
     if run.planned_to is None:
         with registry.db.write() as connection:
             connection.execute(this.values(finished_at=time.time()))
         return False
-    planned_to, groups = _stretch(registry, run.study, run.everything, run.planned_to, run.last_record)
+    size = max(1, BATCH_SIZE // YIELDING) if live else BATCH_SIZE
+    planned_to, groups = _stretch(registry, run.study, run.everything, run.planned_to, run.last_record, size)
     with registry.db.write(durable=False) as connection:
         if connection.execute(this.values(planned_to=planned_to)).rowcount:
             for district, ids in groups.items():
@@ -91,25 +105,29 @@ def pending(registry: Registry, study: str, everything: bool) -> Iterator[np.nda
     """The records that a rescoring would take now, a batch at a time."""
     after: int | None = 0
     while after is not None:
-        after, groups = _stretch(registry, study, everything, after, 2**62)
+        after, groups = _stretch(registry, study, everything, after, 2**62, BATCH_SIZE)
         yield from groups.values()
 
 
 def _stretch(
-    registry: Registry, study: str, everything: bool, after: int, last: int
+    registry: Registry, study: str, everything: bool, after: int, last: int, size: int
 ) -> tuple[int | None, dict[str, np.ndarray]]:
-    """The next records to rescore, by district, and the id to go on from; None at the end."""
+    """Those of the next `size` records that need rescoring, by district, and the id to go on from; None at the end.
+
+    The stretch is bounded first. With a limit instead, a planner with stale statistics sorts all the rest each time.
+    """
     release = registry.serving(study)
     query = sa.select(*records.c["id", "district"]).where(
-        records.c.id > after, records.c.id <= last, records.c.study == study, records.c.current
+        records.c.id > after, records.c.id <= sa.bindparam("end"), records.c.study == study, records.c.current
     )
     if not everything:
         query = query.where(is_stale(release.study, registry.scoring_versions(release)))
     with registry.db.read() as connection:
-        rows = bulk.fetch(connection, query.order_by(records.c.id).limit(BATCH_SIZE))
+        end = min(last, connection.scalar(_NTH_RECORD, {"after": after, "skip": size - 1}) or last)
+        rows = bulk.fetch(connection, query, end=end)
     districts = pc.unique(rows["district"]).to_pylist()
     groups = {name: rows["id"].filter(pc.equal(rows["district"], name)).to_numpy() for name in districts}
-    return (rows["id"][-1].as_py() if len(rows) == BATCH_SIZE else None), groups
+    return (end if end < last else None), groups
 
 
 def report(connection: sa.Connection, rescoring: int) -> tuple[dict[str, int], bool]:

@@ -26,7 +26,7 @@ _WAITING = (
 )
 _END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
 _REVISIONS = sa.select(*records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
-_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status"]).where(
+_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status", "alerts"]).where(
     Among(results.c.record, "ids"), LATEST
 )
 _REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.release == sa.bindparam("again"))
@@ -42,8 +42,9 @@ def write_results(db: Database, message: BatchScored, worklist_days: int) -> lis
         ids = np.concatenate(list(members.values()))
         standing = standing_results(connection, ids)
         fresh = _writable(connection, message, ids, standing)
-        changes, too_old = flags.apply(connection, fresh.filter(fresh["current"]), worklist_days)
-        if len(standing):
+        news = fresh if waiting[0].upload else _differing(fresh, standing)
+        changes, too_old = flags.apply(connection, news.filter(news["current"]), worklist_days)
+        if message.release in standing["release"].to_numpy():
             connection.execute(_REPLACE, {"ids": fresh["record"].to_numpy(), "again": message.release})
         bulk.insert(connection, results, fresh.drop_columns(["visit", "current"]), release=message.release)
 
@@ -92,6 +93,16 @@ def _writable(
     for name in ("visit", "current"):
         rows = rows.append_column(name, revisions[name].take(found.drop_null()))
     return rows
+
+
+def _differing(fresh: pa.RecordBatch, standing: pa.RecordBatch) -> pa.RecordBatch:
+    """A rescoring leaves most results' flags and alerts as they were, and those cannot touch the worklist."""
+
+    def gist(rows: pa.RecordBatch) -> pa.Array:
+        parts = (rows[name].cast(pa.string()) for name in ("record", "outcome", "flag", "alerts"))
+        return pc.binary_join_element_wise(*parts, " ", null_handling="replace")
+
+    return fresh.filter(pc.invert(pc.is_in(gist(fresh), gist(standing))))
 
 
 def _worst(ids: np.ndarray, rows: pa.RecordBatch, column: str, order: tuple[str, ...]) -> np.ndarray:
