@@ -14,9 +14,8 @@ def system(tmp_path_factory):
 
 @pytest.fixture(scope="package")
 def browser():
+    """The Chromium on the PATH, or else the one that `playwright install chromium` fetched."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if program is None:
-        pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -185,7 +185,12 @@ def test_every_page_passes_axe_and_fits_a_phone(page, district, workbook):
     kinds = {"/visits/", "/worklist"}
     cookie = "{name}={value}".format(**page.context.cookies()[0])
     while waiting:
-        page.goto(waiting.pop())
+        path = waiting.pop()
+        answer = page.goto(path)
+        if "sandbox" in answer.headers["content-security-policy"]:
+            html = answer.text()  # Its sandbox would stop axe's own script too.
+            page.goto("about:blank")
+            page.set_content(html)
         inspect()
         for link in page.eval_on_selector_all("a[href^='/']", "links => links.map(link => link.pathname)"):
             kind = re.sub(r"(?<=/)[0-9a-f]+(?=/|$)", "", link)

@@ -107,7 +107,7 @@ def _current(connection: sa.Connection, district: str, having: sa.ColumnElement[
 
 
 def _in_brief(connection: sa.Connection, found: list[sa.Row]) -> list[Visit]:
-    listed = {row.id: row._asdict() | {"results": []} for row in found[:MOST]}
+    listed: dict[int, Visit] = {row.id: row._asdict() | {"results": []} for row in found[:MOST]}
     for result in connection.execute(_IN_BRIEF, {"ids": listed}):
         listed[result.record]["results"].append(result._asdict())
     return list(listed.values())

@@ -1,4 +1,4 @@
-"""Reads a district's open flags. A page costs the same however deep it lies, and however much is stored."""
+"""Reads a district's open flags. Pages follow an index from a cursor, so a deep one costs no more than the first."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,10 +12,11 @@ from screenline.store.dialects import Among
 from screenline.store.flags import tally
 from screenline.store.results import LATEST
 from screenline.store.tables import flags, records, results, tallies
-from screenline.studies.rules import FLAGS, NONE, REVIEW
+from screenline.studies.rules import FLAGS, NONE, REVIEW, URGENT
 
 MOST_BESIDE = 4
 """How many of a person's other flags stand on her line. The rest are counted."""
+PAST_ALL = 2**63 - 1
 
 Flag = dict[str, Any]
 
@@ -30,11 +31,13 @@ class Wanted:
     since: date | None = None
     until: date | None = None
 
+    @property
+    def levels(self) -> list[int]:
+        return [FLAGS.index(self.level)] if self.level else [URGENT, REVIEW]
+
     def among(self, table: sa.FromClause) -> sa.Select:
+        """Those that match, of whatever level."""
         query = _not_closed(table, self.district)
-        query = query.where(
-            table.c.level == FLAGS.index(self.level) if self.level else table.c.level >= REVIEW
-        )
         if self.study:
             query = query.where(table.c.study == self.study)
         if self.since:
@@ -48,7 +51,7 @@ def open_flags(
     connection: sa.Connection, wanted: Wanted, cursor: str | None, limit: int
 ) -> tuple[list[Flag], str | None]:
     """A page of flags, worst and then newest first, and the cursor of the next page."""
-    rows, following = _page(connection, wanted.among(flags), cursor, limit)
+    rows, following = _page(connection, wanted.among(flags), wanted.levels, cursor, limit)
     return [_shown(row) for row in rows], following
 
 
@@ -57,12 +60,13 @@ def people(
 ) -> tuple[list[Flag], str | None]:
     """Likewise, but only each person's leading flag, with her `others` that are open, wanted or not."""
     rival = flags.alias("rival")
-    outranking = wanted.among(rival).where(rival.c.person == flags.c.person, _rank(rival) > _rank(flags))
-    # As a subquery with a limit, this stays a look-up for each flag: no planner can make it a join of all.
-    leader = outranking.with_only_columns(rival.c.id).limit(1).scalar_subquery().is_(None)
-    leading, following = _page(connection, wanted.among(flags).where(leader), cursor, limit)
+    hers = wanted.among(rival).with_only_columns(rival.c.id).where(rival.c.person == flags.c.person)
+    hers = hers.where(rival.c.level.between(wanted.levels[-1], wanted.levels[0]))
+    first = hers.order_by(rival.c.level.desc(), rival.c.id.desc()).limit(1).scalar_subquery()
+    query = wanted.among(flags).where(flags.c.id == first)
+    leading, following = _page(connection, query, wanted.levels, cursor, limit)
 
-    lines = {row.person: _shown(row) | {"others": [], "more": 0} for row in leading}
+    lines: dict[str, Flag] = {row.person: _shown(row) | {"others": [], "more": 0} for row in leading}
     theirs = _not_closed(flags, wanted.district).where(Among(flags.c.person, "people"))
     theirs = theirs.with_only_columns(*flags.c["id", "person", "visit", "study", "outcome", "level", "day"])
     rows = connection.execute(theirs, {"people": lines}).all()
@@ -94,16 +98,18 @@ def _not_closed(table: sa.FromClause, district: str) -> sa.Select:
     )
 
 
-def _rank(table: sa.FromClause) -> sa.Tuple:
-    return sa.tuple_(table.c.level, table.c.id)
-
-
 def _page(
-    connection: sa.Connection, query: sa.Select, cursor: str | None, limit: int
+    connection: sa.Connection, query: sa.Select, levels: list[int], cursor: str | None, limit: int
 ) -> tuple[list[sa.Row], str | None]:
-    if cursor:
-        query = query.where(_rank(flags) < _position(cursor))
-    found = query.order_by(flags.c.level.desc(), flags.c.id.desc()).limit(limit + 1).subquery()
+    start, before = _position(cursor) if cursor else (URGENT, PAST_ALL)
+
+    def part(level: int) -> sa.Select:
+        """One for each level, since SQLite would scan for a cursor that is a pair of level and id."""
+        below = PAST_ALL if level < start else before if level == start else 0
+        newest = query.where(flags.c.level == level, flags.c.id < below).order_by(flags.c.id.desc())
+        return newest.limit(limit + 1).subquery().select()
+
+    found = sa.union_all(*map(part, levels)).subquery()
     detailed = sa.select(
         *found.c["id", "person", "visit", "study", "outcome", "level", "state", "changed", "edition", "day"],
         *records.c["record_id", "subject_id", "observed_at", "source"],

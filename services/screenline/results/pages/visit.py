@@ -21,6 +21,7 @@ from screenline.store.tokens import Caller
 from screenline.studies.checks import value_of
 from screenline.studies.columns import Column
 from screenline.studies.definition import Study
+from screenline.studies.rules import FLAGS
 from screenline.web.access import context_of
 from screenline.web.headers import SANDBOXED
 from screenline.web.pages import page_router, render, see
@@ -87,6 +88,9 @@ def _page(
     # While a correction waits for its result, the values that the flags stand on stay in view.
     shown = next((revision for revision in found["revisions"] if revision["results"]), found["revisions"][0])
     latest = {result["outcome"]: result for result in reversed(shown["results"])}
+    worst_first = sorted(
+        latest.values(), key=lambda result: (-FLAGS.index(result["flag"]), result["outcome"])
+    )
     study = words.studies[found["study"]]
     return render(
         request,
@@ -95,7 +99,7 @@ def _page(
         words=words,
         visit=found,
         shown=shown,
-        results=[_explained(context.registry, shown["answers"], latest[name]) for name in sorted(latest)],
+        results=[_explained(context.registry, shown["answers"], result) for result in worst_first],
         values=lambda answers: list(_values(study, answers)),
         others=others,
         refusal=refusal,
