@@ -164,6 +164,18 @@ class WatchSuite:
         assert as_frame(district.get(EXPORT))["heart_rate (per minute)"].tolist() == [7]
         assert watched(district)["performance"][0]["not_scored"] == 1
 
+    def test_a_studys_outcomes_may_come_one_at_a_time(self, district):
+        study = "antenatal-mood"
+        district.upload([{"record_id": name, "age": 30} for name in "abc"], study)
+        send_outcomes(district, b"record_id;depression\na;Yes\nb;no\n", study)
+        rows = [{"record_id": "b", "anxiety": "yes"}, {"record_id": "b", "depression": "no"}]
+        assert send_outcomes(district, rows, study)["stored"] == {"new": 1, "corrected": 0, "unchanged": 1}
+        stored = as_frame(district.get(f"/v1/studies/{study}/outcomes")).fillna("")
+        assert stored[["record_id", "depression", "anxiety"]].to_numpy().tolist() == [
+            ["a", "yes", ""],
+            ["b", "no", "yes"],
+        ]
+
     def test_an_erased_person_leaves_the_figures_and_stays_erased(self, district):
         district.upload([WELL | {"record_id": name, "subject_id": name} for name in "ab"])
         send_outcomes(district, [said("a"), said("b")])

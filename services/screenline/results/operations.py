@@ -40,7 +40,9 @@ def _models(registry: Registry, studies: list[str]) -> Iterator[Sample]:
 
 
 def _districts(connection: sa.Connection, totals: list[sa.Row], studies: list[str]) -> Iterator[Sample]:
-    value = Counter({(row.district, row.study, row.name, row.label): row.value for row in totals})
+    value = Counter[tuple[str, ...]](
+        {(row.district, row.study, row.name, row.label): row.value for row in totals}
+    )
     active, last_uploads = {(row.district, row.study) for row in totals}, health.last_uploads(connection)
     for owner in sorted(active.union(product(last_uploads, studies))):
         for status in STATUSES:

@@ -57,13 +57,10 @@ def take(
 ) -> Receipt:
     """`mapping` names a saved one, and `source` the registry that the file's ids are from. Safe to repeat."""
     db, study = context.db, context.registry.serving(name).study
-    file_hash, chosen = (
-        sent.file_hash(db, caller.district),
-        sent.mapping_to_use(context, caller.district, name, mapping),
-    )
-    with read(
-        study.with_outcomes(), sent.files, parse_mapping(chosen.text, chosen.name) if chosen else None
-    ) as reading:
+    file_hash = sent.file_hash(db, caller.district)
+    chosen = sent.mapping_to_use(context, caller.district, name, mapping)
+    parsed = parse_mapping(chosen.text, chosen.name) if chosen else None
+    with read(study.with_outcomes(), sent.files, parsed) as reading:
         return _store(db, caller, study, reading, file_hash, source)
 
 
@@ -94,6 +91,7 @@ def _match(
     db: Database, district: str, study: Study, batch: pa.RecordBatch, source: str | None, receipt: Receipt
 ) -> pa.RecordBatch:
     """The rows that can be stored, each with its `visit`."""
+    # Every file without ids has a record 1, so for such a file only its own records are fetched.
     files = pc.unique(batch["source"]).to_pylist() if batch["numbered"].false_count == 0 else None
     with db.read() as connection:
         holders = outcomes.holders(connection, district, study.name, batch["record_id"].to_pylist(), files)
