@@ -31,7 +31,9 @@ def as_csv(frame):
 
 
 def as_frame(response):
-    return pd.read_csv(io.BytesIO(response.raise_for_status().content), dtype={"record_id": str})
+    return pd.read_csv(
+        io.BytesIO(response.raise_for_status().content), dtype={"record_id": str}, keep_default_na=False
+    )
 
 
 def post_outcomes(district, body, study=VITALS, **params):

@@ -126,7 +126,7 @@ class WatchSuite:
         assert sum(receipt["counts"].values()) == receipt["received"] == 9
 
         send_outcomes(district, [said("twice", "mid", observed_at="2026-12-01")])
-        stored = as_frame(district.get(EXPORT)).fillna("")[["record_id", "observed_at", OUTCOME]]
+        stored = as_frame(district.get(EXPORT))[["record_id", "observed_at", OUTCOME]]
         assert stored.to_numpy().tolist() == [["twice", "2026-12-01", "mid"], ["a", "", "high"]]
 
     def test_an_id_that_two_sources_hold_needs_its_source(self, district):
@@ -170,7 +170,7 @@ class WatchSuite:
         send_outcomes(district, b"record_id;depression\na;Yes\nb;no\n", study)
         rows = [{"record_id": "b", "anxiety": "yes"}, {"record_id": "b", "depression": "no"}]
         assert send_outcomes(district, rows, study)["stored"] == {"new": 1, "corrected": 0, "unchanged": 1}
-        stored = as_frame(district.get(f"/v1/studies/{study}/outcomes")).fillna("")
+        stored = as_frame(district.get(f"/v1/studies/{study}/outcomes"))
         assert stored[["record_id", "depression", "anxiety"]].to_numpy().tolist() == [
             ["a", "yes", ""],
             ["b", "no", "yes"],
