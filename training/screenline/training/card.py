@@ -31,6 +31,7 @@ SYNTHETIC = (
     "This model is synthetic. It was fitted on invented people, so its scores and every figure on this page "
     "say nothing about anyone. It scores only under --demo."
 )
+INVENTED = "Invented people, whose answers and outcome all follow one hidden trait. No real record was used."
 LIMITS = [
     "It screens and advises. It does not diagnose, and a low score never overrules a clinician's concern.",
     "Its figures come from cross-validation on one file, which also chose the model. Expect less elsewhere: "
@@ -79,7 +80,7 @@ def _origin(run: Run) -> list[Block]:
     about, data, model = run.recipe.about, run.data, run.model
     facts = {
         "Origin": "trained on real records" if run.origin == "trained" else "synthetic",
-        "Population": about.population or "not stated",
+        "Population": about.population or ("not stated" if run.origin == "trained" else INVENTED),
         "Credit": about.credit,
         "Records": f"{len(data.x):,}, with {data.y.sum():,} cases ({data.y.mean():.0%}). "
         f"Counting equal rows, and a person's rows, once: {len(set(data.groups)):,}.",

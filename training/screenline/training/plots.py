@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import quote
@@ -41,7 +42,10 @@ def picture(
 ) -> Picture:
     """`draw` gets the axes, or an array of them for a larger `grid`. A width of 10 fills the page."""
     svg = io.StringIO()
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph|Matplotlib currently does not support"
+        )  # The browser sets the text.
         figure = Figure(size, layout="constrained")
         draw(figure.subplots(*grid))
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
