@@ -1,10 +1,13 @@
 import re
 
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
+from screenline.cli._wiring import build_app
 from screenline.results.pages.words import in_ten
+from screenline.store import tokens
 from tests.access.visitor import Visitor, values
 from tests.access.worklist_suite import UNSCORED, WorklistSuite, days_ago
 from tests.store_suite import RAISED, visit
@@ -19,7 +22,25 @@ def database(tmp_path):
 
 
 class TestOnSqlite(WorklistSuite):
-    pass
+    def test_pages_say_when_work_is_not_done_and_keep_the_earlier_flag_in_view(self, clinic):
+        app = build_app(clinic.context, publish=list)
+        with clinic.db.write() as connection:
+            token = tokens.create(connection, clinic.district, "clinician")
+        visitor = TestClient(app, "http://localhost")
+        visitor.post("/sign-in", data={"token": token})
+        clinic.upload(visit(SEVERE))
+        waiting = clinic.store(clinic.submit(visit(WELL), visit(WELL, "b")))
+
+        progress = visitor.get(f"/uploads/{clinic.last}")
+        assert "0 of 2 records scored" in progress.text and progress.headers["refresh"] == "2"
+        corrected = visitor.get(f"/visits/{clinic.flags()[0]['visit']}").text
+        assert "wait for their result" in corrected and "Severe hypertension" in corrected
+        (new,) = re.findall(r"/visits/\d+", visitor.get("/worklist/search?id=b").text)
+        assert "waiting for its result" in visitor.get(new).text
+
+        clinic.write(clinic.score(waiting))
+        assert "Raised by an earlier result" in visitor.get("/worklist").text
+        assert "An earlier flag is still open" in visitor.get("/worklist/search?id=a").text
 
 
 @pytest.fixture

@@ -9,7 +9,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.store_suite import RAISED, visit
+from screenline.bootstrap import bootstrap
+from screenline.settings import Settings
+from tests.store_suite import RAISED, Steps, visit
 from tests.system import SEVERE, VITALS, WELL
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -154,7 +156,7 @@ def test_markup_in_an_id_a_cell_a_name_or_a_reason_stays_text(page, district):
     stays_text()
 
 
-def test_every_page_passes_axe_and_fits_a_phone(page, district, workbook):
+def test_every_page_passes_axe_and_fits_a_phone(page, system, district, workbook):
     """Follows every link, so a new page is checked as soon as another leads to it."""
     faults, axe = [], Axe()
 
@@ -209,5 +211,15 @@ def test_every_page_passes_axe_and_fits_a_phone(page, district, workbook):
     page.goto(f"/visits/{worst[0]['visit']}")
     press(page, "Acknowledge")
     page.wait_for_url("**saved*")
+    inspect()
+    stuck = Steps(bootstrap(Settings(database_url=system.database)))
+    stuck.district = district.name
+    stuck.submit(visit(WELL))
+    held = district.get(
+        f"/uploads/{stuck.last}", headers={"Cookie": cookie}
+    ).text  # So that it does not refresh.
+    page.route("**/uploads/*", lambda route: route.fulfill(body=held, content_type="text/html"))
+    page.goto(f"/uploads/{stuck.last}")
+    expect(page.get_by_role("progressbar")).to_be_visible()
     inspect()
     assert faults == []

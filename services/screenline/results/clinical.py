@@ -26,7 +26,9 @@ class Acting(BaseModel, extra="forbid"):
 
 
 class Asking(BaseModel, extra="forbid"):
-    answers: dict[Word, Word | float | None] = Field({}, description="Any of the study's fields, by name.")
+    answers: dict[Word, Word | int | float | None] = Field(
+        {}, description="Any of the study's fields, by name."
+    )
     outcome: Word | None = Field(None, description="Needed when a network scores several.")
 
 

@@ -68,7 +68,9 @@ def people(
 
     lines: dict[str, Flag] = {row.person: _shown(row) | {"others": [], "more": 0} for row in leading}
     theirs = _not_closed(flags, wanted.district).where(Among(flags.c.person, "people"))
-    theirs = theirs.with_only_columns(*flags.c["id", "person", "visit", "study", "outcome", "level", "day"])
+    theirs = theirs.with_only_columns(
+        *flags.c["id", "person", "visit", "study", "outcome", "level", "changed", "day"]
+    )
     rows = connection.execute(theirs, {"people": lines}).all()
     for row in sorted(rows, key=lambda row: (row.level, row.id), reverse=True):
         line = lines[row.person]
