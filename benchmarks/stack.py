@@ -25,12 +25,11 @@ from tests.system import District, eventually
 
 STUDY = "recurrent-anxiety"
 TABLES = ("records", "members", "results", "flags")
-LIVE_UPLOADS = 100
 
 
 def targets(quick: bool) -> Iterator[Target]:
-    count = 150_000 if quick else 1_000_000
-    frame = distinct_rows(STUDY, count + 10_000 + 2 * LIVE_UPLOADS)
+    count, live = (150_000, 40) if quick else (1_000_000, 100)
+    frame = distinct_rows(STUDY, count + 10_000 + 2 * live)
     frame["age"] = 60 + frame["age"] % 40  # Or half of them would be too young to be scored.
     body, warm = (part.to_csv(index=False).encode() for part in (frame[:count], frame[-10_000:]))
     singles = (frame[row : row + 1].to_csv(index=False).encode() for row in itertools.count(count))
@@ -49,17 +48,16 @@ def targets(quick: bool) -> Iterator[Target]:
         )
         yield Target(work, uploading, "an empty Celery task per row", _empty_tasks(stack, quick), at_least=10)
 
-        idle = _live_wait(district, itertools.islice(singles, LIVE_UPLOADS))
+        time.sleep(rescoring.QUIET_SECONDS)  # Until then it yields to the upload.
         started, run = time.perf_counter(), _rescore_with_a_new_model(system)
         report = eventually(lambda: _report(system, run), 1800)
         rate = Sample((time.perf_counter() - started,)).rate(report["rescored"])
         assert report["rescored"] > count
         yield Target("Stack: rescoring after a new model", rate, "its own upload", uploading, at_least=1)
 
+        idle = _live_wait(district, itertools.islice(singles, live))
         run = _rescore_with_a_new_model(system)
-        during = itertools.takewhile(
-            lambda _: not _report(system, run), itertools.islice(singles, LIVE_UPLOADS)
-        )
+        during = itertools.takewhile(lambda _: not _report(system, run), itertools.islice(singles, live))
         yield Target(
             "Stack: a live upload's wait in a rescoring, p95",
             _live_wait(district, during),
@@ -146,7 +144,7 @@ def _live_wait(district: District, files: Iterator[bytes]) -> Sample:
 
 
 def largest_service(stack: Stack) -> tuple[float, str]:
-    """Its megabytes and name. Of a service's processes, the largest counts at its peak, the others by what is theirs alone."""
+    """Megabytes and name. A service's largest process counts at its peak, any others by what is theirs alone."""
 
     def megabytes(service: str) -> float:
         first = psutil.Process(stack.processes[service].pid)

@@ -8,6 +8,7 @@ import shlex
 import socket
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from deploy.stack.programs import SERVICES
 
@@ -20,7 +21,9 @@ class Layout:
 
     def __init__(self, folder: Path, ports: Mapping[str, int]) -> None:
         self.folder, self._file = folder, folder / "layout.json"
-        self._chosen = (json.loads(self._file.read_text()) if self._file.exists() else {}) | dict(ports)
+        self._chosen: dict[str, Any] = (
+            json.loads(self._file.read_text()) if self._file.exists() else {}
+        ) | dict(ports)
 
     def port(self, address: str) -> int:
         """The local port for an address in the Compose file, such as `kafka:9092`."""

@@ -27,7 +27,8 @@ class Launch:
 
 def postgres(layout: Layout) -> Launch:
     env, port = layout.environment("postgres"), layout.port("postgres:5432")
-    tools, data, options = programs("postgresql"), layout.folder / "postgres", {"cwd": "/"}
+    tools, data = programs("postgresql"), layout.folder / "postgres"
+    options: dict[str, Any] = {"cwd": "/"}
     if os.geteuid() == 0:  # PostgreSQL refuses to run as root, and another user may be unable to enter these.
         options |= {"user": "nobody", "group": 65534, "extra_groups": []}
         if not _open_to_all(tools):

@@ -10,12 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
+import psycopg
 import pytest
 import redis
+import sqlalchemy as sa
 
 from deploy.stack.processes import SERVICES
 from screenline.errors import Unavailable
 from screenline.intake.accept import Intake, Offer
+from screenline.store.database import Database
 from screenline.web.bodies import Sent
 from screenline.workers.queues import LONG_QUEUE, Queues
 from screenline.workers.scoring import ATTEMPTS
@@ -143,3 +147,44 @@ def test_sigterm_drains_and_logs_carry_the_uploads_id(system, district):
     assert system.stored(district) == [40_000, 40_000, 20_000]
     for service in ("intake", "dispatcher", "worker", "results"):
         assert upload in {line.get("upload") for line in system.logged(service)}
+
+
+def test_a_task_that_hangs_is_ended_and_its_batch_tried_again(system, district, monkeypatch):
+    system.stack.stop("worker")
+    upload = district.submit(visits(2)).json()["id"]
+    eventually(lambda: system.stored(district)[0])
+    with psycopg.connect(system.database) as holder, monkeypatch.context() as patch:
+        holder.execute("LOCK TABLE members")
+        patch.setitem(system.stack.env, "SCREENLINE_OVERDUE_SECONDS", "0.3")
+        system.stack.start("worker-3", study=VITALS)
+        eventually(lambda: f"died with status -{signal.SIGALRM:d}" in str(system.logged("worker-3")))
+        system.stack.kill("worker-3")
+    system.stack.start("worker")
+    assert district.ended(upload)["state"] == "done"
+
+
+def test_workers_end_with_their_killed_parent(system):
+    parent = psutil.Process(system.stack.processes["worker"].pid)
+    workers = eventually(parent.children)
+    parent.kill()
+    eventually(lambda: not any(map(alive, workers)))
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize(
+    ("statement", "passing"),
+    [
+        ("SET TRANSACTION READ ONLY; DELETE FROM dead_letters", True),  # As on a standby, during a failover.
+        ("SELECT pg_terminate_backend(pg_backend_pid())", True),
+        ("SELECT array_fill(1, ARRAY[1000000000])", False),  # The driver files this under operational errors.
+    ],
+)
+def test_only_a_passing_database_error_counts_as_an_outage(database, statement, passing):
+    db = Database(database)
+    db.migrate()
+    with pytest.raises(Unavailable if passing else sa.exc.DBAPIError), db.write() as connection:
+        connection.exec_driver_sql(statement)

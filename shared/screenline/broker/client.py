@@ -3,7 +3,7 @@
 import logging
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -18,6 +18,8 @@ from screenline.settings import Settings
 
 PATIENCE_MS = 5_000
 """How long a message may take before its sender is told that Kafka is away."""
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -38,6 +40,12 @@ class Broker:
             raise Refused("the stack needs SCREENLINE_KAFKA_SERVERS, such as localhost:9092")
         logging.getLogger("kafka").setLevel(logging.ERROR)  # In an outage it warns many times a second.
         self._settings, self._producer, self._ready = settings, None, set[str]()
+        self._topic_settings = {
+            "cleanup.policy": "delete",
+            "retention.ms": str(settings.kafka_retention_hours * 3_600_000),
+            "segment.ms": "3600000",  # Kafka deletes whole segments, which by default span a week.
+            "max.message.bytes": str(topics.MAX_MESSAGE_BYTES),
+        }
         self._options = {
             "bootstrap_servers": [server.strip() for server in settings.kafka_servers.split(",")],
             "client_id": "screenline",
@@ -61,7 +69,7 @@ class Broker:
     def send(self, topic: str, lane: int, key: str, value: bytes) -> None:
         """Returns once the broker has it. After `Unavailable` it may have it all the same."""
         if topic not in self._ready:
-            self.prepare([topic.partition(".")[2]])
+            self.create_topics([topic.partition(".")[2]])
         try:
             with translating():
                 producer = self._producer = self._producer or self._new_producer()
@@ -72,27 +80,27 @@ class Broker:
             self._ready.discard(topic)  # The broker may come back without it.
             raise
 
-    def prepare(self, studies: Iterable[str]) -> None:
-        """Create the studies' topics, or bring their retention up to date. Safe to do side by side."""
-        names = [topics.topic_of(kind, study) for study in studies for kind in topics.KINDS]
-        configs = {
-            "cleanup.policy": "delete",
-            "retention.ms": str(self._settings.kafka_retention_hours * 3_600_000),
-            "segment.ms": "3600000",  # Kafka deletes whole segments, which by default span a week.
-            "max.message.bytes": str(topics.MAX_MESSAGE_BYTES),
-        }
-        shape = {"num_partitions": len(LANES) * self._settings.kafka_copies, "configs": configs}
+    def create_topics(self, studies: Iterable[str]) -> None:
+        """Those that are missing. Safe to do side by side."""
+        names = {topics.topic_of(kind, study) for study in studies for kind in topics.KINDS}
+        shape = {"num_partitions": len(LANES) * self._settings.kafka_copies, "configs": self._topic_settings}
         with self.admin() as admin:
-            known = set(admin.list_topics()) & set(names)
-            if missing := dict.fromkeys(set(names) - known, shape):
+            if missing := dict.fromkeys(names - set(admin.list_topics()), shape):
                 for topic in admin.create_topics(missing, raise_errors=False)["topics"]:
                     if topic["error_code"] not in (0, errors.TopicAlreadyExistsError.errno):
                         raise errors.for_code(topic["error_code"])(topic["error_message"])
                 admin.wait_for_topics(missing, PATIENCE_MS)
-            if known:
-                resources = [ConfigResource("TOPIC", name, configs) for name in known]
-                admin.alter_configs(resources, raise_on_unknown=False)
         self._ready.update(names)
+
+    def prepare(self, studies: Sequence[str]) -> None:
+        """Create the studies' topics, and bring the retention of older ones up to date."""
+        self.create_topics(studies)
+        names = (topics.topic_of(kind, study) for study in studies for kind in topics.KINDS)
+        with self.admin() as admin:
+            resources = [ConfigResource("TOPIC", name, self._topic_settings) for name in names]
+            for name, answer in admin.alter_configs(resources, raise_on_unknown=False)["topic"].items():
+                if answer != "OK":  # The client reports a refusal without raising.
+                    log.error("the retention of %s could not be set: %s", name, answer)
 
     def check(self) -> None:
         """Raises `Unavailable` unless Kafka answers a new client."""

@@ -90,7 +90,11 @@ class Consumer:
                 _finish_joining(consumer)
                 for part, records in consumer.poll(100).items():
                     for record in records:
-                        letter = Letter(Place(*part, record.offset), key_of(record), record.value or b"")
+                        letter = Letter(
+                            Place(part.topic, part.partition, record.offset),
+                            key_of(record),
+                            record.value or b"",
+                        )
                         future = threads[part.topic, letter.place.lane].submit(self._deal_with, letter)
                         held[part].append(Taken(record.offset, len(letter.value) + 1024, future))
                 if offsets := _release(consumer, held):

@@ -33,6 +33,10 @@ CONNECT = {
     "sqlite": {"timeout": 60, "check_same_thread": False},
     "postgresql": {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 10},
 }
+# Where psycopg's classes mislead: it calls a value past a limit operational, and these two internal.
+PAST_A_LIMIT = "54"
+PASSING = {"25006", "25P03"}
+"""The server is read-only, as in a failover; it ended a transaction that stood idle."""
 
 
 class Database:
@@ -69,9 +73,9 @@ class Database:
                 yield connection
         except Exception as error:
             original = getattr(error, "orig", error)
-            if not isinstance(
-                original, (self.engine.dialect.loaded_dbapi.OperationalError, sa.exc.TimeoutError)
-            ):
+            outages = (self.engine.dialect.loaded_dbapi.OperationalError, sa.exc.TimeoutError)
+            state = getattr(original, "sqlstate", None) or ""
+            if state.startswith(PAST_A_LIMIT) or not (state in PASSING or isinstance(original, outages)):
                 raise
             raise Unavailable(f"the database is not available: {str(original).splitlines()[0]}") from error
 

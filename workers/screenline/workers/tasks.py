@@ -46,7 +46,9 @@ def supervise(context: Context, only: Sequence[str], copies: int, stopping: thre
                 continue
             if worker:
                 log.error("a worker died with status %s", worker.exitcode, extra={"study": study})
-            workers[study, copy] = fork.Process(target=_serve, args=(context.settings, study), daemon=True)
+            workers[study, copy] = fork.Process(
+                target=_serve, args=(context.settings, study, os.getpid()), daemon=True
+            )
             workers[study, copy].start()
         stopping.wait(1)
     for worker in workers.values():
@@ -55,11 +57,11 @@ def supervise(context: Context, only: Sequence[str], copies: int, stopping: thre
         worker.join()
 
 
-def _serve(settings: Settings, study: str) -> None:
+def _serve(settings: Settings, study: str, parent: int) -> None:
     """Connections do not survive a fork, so it makes its own. On SIGTERM it finishes the batch in hand."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: setattr(state, "should_stop", 0))
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     app, broker = celery_app(settings), Broker(settings)
     registry, limit = Registry(Database(settings.database), settings.demo), LEASES * settings.overdue_seconds
 
@@ -84,8 +86,7 @@ def _serve(settings: Settings, study: str) -> None:
     app.WorkController(queues=[study], pool_cls="solo", concurrency=1, **alone).start()
 
 
-def _end_with_parent() -> None:
-    parent = os.getppid()
+def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
     os.kill(os.getpid(), signal.SIGTERM)
