@@ -34,7 +34,9 @@ def cells(name, *texts, study=VITALS, mapping=None):
         ),
         ("36.849", "36.849"),
         ("37 °F", "37 °F"),
-        ("she felt hot\tand was seen by Dr Lee", "she felt hot and was se…"),
+        ("she felt hot\tand was seen by Dr Lee", "(words)"),
+        ("39 says Ann Lee", "39 (words)"),
+        ("hot" * 9, "hothothothothothothotho…"),
     ],
 )
 def test_a_cell_is_a_number_a_blank_or_its_own_text(text, value):
@@ -116,6 +118,22 @@ def test_a_scale_is_read_from_its_words_and_codes():
 def test_a_column_in_another_coding_is_refused(study, name, codes):
     with pytest.raises(Refused, match="seems not to be coded"):
         cells(name, *codes, study=study)
+
+
+def test_the_items_of_a_scale_show_its_coding_together():
+    with pytest.raises(Refused, match="seems not to be coded 0 to 3"):
+        take("gad1,gad2,gad3\n4,4,1\n1,2,4\n", ANXIETY)
+    assert column("gad1", "gad1,gad2,gad3\n4,4,0\n1,2,4\n", ANXIETY) == ["4", "1"]
+
+
+def test_spacing_does_not_change_an_answer():
+    assert cells("gad2", "Nearly everyday", "notatall", study=ANXIETY) == ["3", "0"]
+
+
+def test_a_header_whose_unit_the_values_belie_is_pointed_out():
+    records, summary = take("Glucose (mg/dl)\n5.8\n6.4\n")
+    assert records[0]["blood_sugar"] == "5.8 mg/dL"
+    assert any("possible only in mmol/L" in note for note in summary.notes)
 
 
 def test_one_stray_code_spoils_only_its_row():

@@ -41,17 +41,19 @@ def test_a_persons_id_names_a_visit_only_with_a_date():
 @pytest.mark.parametrize(
     "text",
     ["2026-03-24", "2026/3/24", "20260324", "24/03/2026", "3/24/26", "24.03.2026", "24-Mar-26", "24MAR2026",
-     "March 24, 2026", "Tue, 24th March 2026", "46105", "2026-03-24 00:00:00"],
+     "March 24, 2026", "Tue, 24th March 2026", "46105", "2026-03-24 00:00:00", "1774310400000"],
 )  # fmt: skip
 def test_dates_in_their_usual_spellings(text):
     assert dates(text) == ["2026-03-24"]
 
 
 def test_times_have_one_spelling():
-    assert set(dates("2026-03-24 14:05", "3/24/2026 2:05 PM", "46105.586806")) == {"2026-03-24T14:05:00"}
-    assert set(dates("2026-03-24T14:05:00+03:00", "2026-03-24T11:05:00.000Z")) == {
-        "2026-03-24T11:05:00+00:00"
+    assert set(dates("2026-03-24 14:05", "3/24/2026 2:05 PM", "24/03/2026 2.05 p.m.", "46105.586806")) == {
+        "2026-03-24T14:05:00"
     }
+    assert set(
+        dates("2026-03-24T14:05:00+03:00", "2026-03-24T11:05:00.000Z", "2026/03/24 2:05:00 PM GMT+3")
+    ) == {"2026-03-24T11:05:00+00:00"}
     assert column("edited_at", "age,updated_at\n27,2026-03-24T14:05+03:00\n") == [
         datetime(2026, 3, 24, 11, 5, tzinfo=UTC)
     ]
@@ -71,6 +73,28 @@ def test_a_mistyped_date_loses_no_record_and_is_reported():
     records, summary = take("id,date,age\na,2026-02-31,27\nb,2026-02-03,27\nc,N/A,27\n")
     assert [record["observed_at"] for record in records] == [None, "2026-02-03", None]
     assert any("in 1 row (first: 2)" in note for note in summary.notes)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"), [("date", ["31/02/2026", "31/04/2026"]), ("Visit no", ["1", "2"])]
+)
+def test_undated_visits_in_two_files_do_not_correct_each_other(header, cells):
+    first, second, again = (
+        column("repeat", f"id,{header},age\na,{cell},27\n") for cell in (*cells, cells[0])
+    )
+    assert first == again != second
+
+
+def test_a_date_or_id_of_something_else_is_no_key():
+    (record,), _ = take("ID (clinic),Date (LMP),age\nC1,2025-10-01,27\n")
+    assert (record["numbered"], record["observed_at"]) == (True, None)
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+@pytest.mark.parametrize(("cell", "cause"), [(b"1.23457E+11", "rounded the ids"), (b"Zo\xeb1", "not UTF-8")])
+def test_ids_that_saving_has_spoilt_are_refused(cell, cause, copies):
+    with pytest.raises(Refused, match=cause):
+        take(b"id,age\n" + (cell + b",27\n") * copies)
 
 
 def test_age_comes_from_the_birth_date_at_the_visit():

@@ -198,4 +198,40 @@ def test_of_two_values_in_one_json_record_neither_is_chosen():
         "dataValues": [{"dataElement": "PULSE", "value": value} for value in ("130", "76")],
     }
     assert column("heart_rate", [event], mapping=DHIS2) == ["a list"]
-    assert column("heart_rate", [{"visits": [{"pulse": 130}, {"pulse": 76}]}]) == ["a list"]
+
+
+def test_redcap_columns_that_were_moved_give_no_name_or_event_as_the_id():
+    assert column("record_id", "redcap_event_name,study_id,pulse\nbase,7,76\n") == ["7/base"]
+    with pytest.raises(Refused, match="has no record id"):
+        take("full_name,redcap_event_name,pulse\nAnn Lee,base,76\n")
+
+
+def test_the_further_headers_of_qualtrics_are_no_records():
+    rows = [
+        "RecordedDate,ResponseId,gad1",
+        "Recorded Date,Response ID,How often?",
+        '"{""ImportId"":""recordedDate""}","{""ImportId"":""_recordId""}","{""ImportId"":""QID1""}"',
+        "2026-03-24 10:00:00,R_1,2",
+    ]
+    (record,), _ = take("\n".join(rows), ANXIETY)
+    assert (record["record_id"], record["observed_at"], record["gad1"]) == ("R_1", "2026-03-24T10:00:00", "2")
+
+
+def measured(code, value, hour=8, **more):
+    return more | {
+        "resourceType": "Observation",
+        "code": {"coding": [{"code": code}]},
+        "subject": {"reference": "Patient/p"},
+        "effectiveDateTime": f"2026-03-02T{hour:02}:00:00Z",
+        "valueInteger": value,
+    }
+
+
+def test_fhir_readings_of_one_time_stay_together():
+    readings = [("8480-6", 120, 8), ("8480-6", 82, 11), ("8867-4", 110, 11), ("8867-4", 70, 12)]
+    assert "p,,82,,,,110" in values([measured(*reading) for reading in readings])
+
+
+def test_the_pulse_of_a_fetus_is_not_the_mothers():
+    fetal = measured("8867-4", 140, focus=[{"reference": "Patient/fetus"}])
+    assert values([fetal, measured("8480-6", 112)]) == ["p,,112,,,,"]

@@ -57,6 +57,14 @@ def test_a_terminal_gets_a_table(run, monkeypatch):
     assert "record_id," not in out
 
 
+def test_a_terminal_shows_urgent_results_however_late_they_come(run, monkeypatch, tmp_path):
+    (file := tmp_path / "visits.csv").write_text("patient_id,sbp\n" + "a,112\n" * 300 + "late,170\n")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    out = run("score", "maternal-vitals", file)[1]
+    assert "late" in out
+    assert "the first 200 of 301 results, and 1 later urgent one." in out
+
+
 def test_a_refused_file_gives_one_message_and_leaves_the_output_alone(run, tmp_path):
     (bad := tmp_path / "bad.json").write_text('[{"age": ')
     (output := tmp_path / "out.csv").write_text("earlier")

@@ -39,6 +39,17 @@ SAVINGS = {
     "a row of units": "\n".join([HEADER, ",years,mmHg,mmHg,mmol/L,°C,bpm", *ROWS]),
     "empty rows": "\n".join([HEADER, "", ROWS[0], " ", ",,,,,,", ",-,-,-,-,-,-", ROWS[1], "", ""]),
     "totals": CLEAN + "Total,68,280,184,13.9,73.8,166\n",
+    "averages and remarks": CLEAN + "Average,34,140,92,7,36.9,83\n\nPrepared by: Sr Mary\n(2 rows)\n",
+    "each line in quotes": "".join(f'"{line}"\n' for line in CLEAN.split()),
+    "each line in one cell of a sheet": workbook(A=[[line] for line in CLEAN.split()]),
+    "R's row names": f"{HEADER}\n1,{ROWS[0]}\n2,{ROWS[1]}\n",
+    "JSON rows under a header": GRID,
+    "JSON in two envelopes": {"data": {"records": FRAME.to_dict("records")}},
+    "JSON in two lists": {"records": FRAME.to_dict("records")[:1], "late": FRAME.to_dict("records")[1:]},
+    "JSON keys in two cases": [
+        FRAME.to_dict("records")[0],
+        FRAME.rename(columns={"age": "Age"}).to_dict("records")[1],
+    ],
     "two files joined": "\n".join([HEADER, ROWS[0], HEADER, ROWS[1]]),
     "a separator after each row": "\n".join([HEADER, *(row + "," for row in ROWS)]),
     "a code fence": f"```csv\n{CLEAN}```\n",
@@ -87,13 +98,57 @@ def test_a_row_with_anything_in_it_is_a_record():
 
 def test_total_as_an_answer_is_a_record():
     assert column("age", "previa,age\nTotal,30\npartial,31\nTotal,32\n") == ["30", "31", "32"]
+    assert column("age", "previa,age\npartial,31\nTotal,32\n") == ["31", "32"]
 
 
-def test_a_short_row_keeps_its_values_and_a_long_one_cannot_be_scored():
-    assert values(f"{HEADER}\n1,27,170\n2,27,170,115,4,8,36.8,76\n") == [
-        "1,27,170,,,,",
-        "2,27 (row is too long),170,115,4,8,36.8",
+def test_a_row_that_may_have_slipped_keeps_its_numbers_but_cannot_be_scored():
+    assert values(
+        f"{HEADER}\n1,27,170\n2,27,170,115,4,8,36.8,76\n3,27,112,72,4,8,36.8,\n{ROWS[0]}\n{ROWS[1]}"
+    ) == [
+        *(
+            "1,(misaligned row),170,,,,",
+            "2,(misaligned row),170,115,4,8,36.8",
+            "3,(misaligned row),112,72,4,8,36.8",
+            *ROWS,
+        )
     ]
+
+
+def test_a_slipped_row_gives_away_no_name_and_corrects_no_record():
+    (record,), _ = take("name,id,age,pulse\nLee, Ann, Mary,7,27,76\n")
+    assert record["numbered"]
+    assert not any(name in str(record) for name in ("Ann", "Mary"))
+
+
+def test_rows_may_end_at_their_last_value():
+    assert values("id,age,pulse\n1,27\n2,28\n3,29\n") == ["1,27,,,,,", "2,28,,,,,", "3,29,,,,,"]
+    assert values(f"{HEADER},note\n{ROWS[0]}\n{ROWS[1]},seen\n") == ROWS
+
+
+@pytest.mark.parametrize("above", [ROWS[1], "age,sbp\n41,170\n"])
+def test_a_record_above_the_header_is_never_taken_for_a_title(above):
+    with pytest.raises(Refused, match="holds a record, but the header is in row"):
+        take(f"{above}\n{CLEAN}")
+
+
+def test_a_sheet_with_few_columns_is_read_if_a_rule_needs_it():
+    book = workbook(
+        A=GRID, Late=[["id", "sbp"], ["9", 170]], Codes=[["sbp", "the upper pressure"], ["age", "years"]]
+    )
+    assert values(book) == [*ROWS, "9,,170,,,,"]
+
+
+def test_a_record_that_lists_visits_gives_one_for_each():
+    visits = [{"date": "2026-03-02", "sbp": 170}, {"date": "2026-04-02", "sbp": 112}]
+    for key in ("visits", "records"):
+        records, _ = take({"id": "p1", "age": 27, key: visits, "children": [{"id": "c", "age": 12}]})
+        assert [(r["record_id"], r["age"], r["observed_at"], r["systolic_bp"]) for r in records] == [
+            ("p1", "27", *map(str, visit.values())) for visit in visits
+        ]
+
+
+def test_a_list_beside_a_records_values_does_not_replace_it():
+    assert values({"id": "a", "sbp": 170, "items": [{"drug": "iron"}]}) == ["a,,170,,,,"]
 
 
 def test_a_stray_quote_never_swallows_rows():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 SHOWN = 200
-"""A terminal gets a table of this many results at most."""
+"""A terminal gets a table of the first so many results, and up to as many urgent ones after those."""
 STYLES = {"urgent": "bold red", "review": "yellow", "unknown": "cyan", "none": "green"}
 
 
@@ -81,7 +81,7 @@ def score(
 
             if as_table or dry_run:
                 for batch in results():
-                    shown += batch[: SHOWN - len(shown)].to_pylist()
+                    shown += _worth_showing(batch, len(shown))
             elif output:
                 _write(output, encode(results(), format))
             else:
@@ -125,21 +125,38 @@ def _progress() -> "Progress":
     )
 
 
+def _worth_showing(results: "RecordBatch", shown: int) -> list[dict[str, object]]:
+    import pyarrow.compute as pc
+
+    first = results[: max(0, SHOWN - shown)]
+    later = results[len(first) :]
+    urgent = later.filter(pc.equal(later["flag"], "urgent"))[: 2 * SHOWN - shown - len(first)]
+    return [*first.to_pylist(), *urgent.to_pylist()]
+
+
 def _print_table(results: list[dict[str, object]], total: int, several: bool) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    from screenline.formats.summary import counted
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
     for name in ("record", *["outcome"] * several, "flag", "risk"):
         table.add_column(name, overflow="fold", max_width=22)
     table.add_column("why", ratio=1, overflow="fold")
+    above = ""
     for result in results:
         cell = {name: "" if value is None else str(value) for name, value in result.items()}
-        why = [(cell["alerts"], "bold"), (cell["problem"], "cyan"), (cell["reasons"], "dim")]
+        problem = (
+            "as above" if cell["problem"] == above != "" else cell["problem"].removeprefix("not eligible: ")
+        )
+        above = cell["problem"]
+        why = [(cell["alerts"], "bold"), (problem, "cyan"), (cell["reasons"], "dim")]
+        who = (cell["record_id"], cell.get("subject_id", ""), cell.get("observed_at", "")[:10])
         table.add_row(
-            Text("\n".join(filter(None, (cell["record_id"], cell.get("observed_at", "")[:10])))),
+            Text("\n".join(filter(None, dict.fromkeys(who)))),
             *[Text(cell["outcome"])] * several,
             Text(cell["flag"], STYLES[cell["flag"]]),
             _risk(result),
@@ -147,7 +164,8 @@ def _print_table(results: list[dict[str, object]], total: int, several: bool) ->
         )
     Console().print(table)
     if total > len(results):
-        _say([f"These are the first {len(results)} of {total:,} results. Use -o FILE or a pipe for all."])
+        later = f", and {counted(len(results) - SHOWN, 'later urgent one')}" * (len(results) > SHOWN)
+        _say([f"These are the first {SHOWN} of {total:,} results{later}. Use -o FILE or a pipe for all."])
 
 
 def _risk(result: dict[str, Any]) -> str:

@@ -19,6 +19,8 @@ QUANTITY = re.compile(r"([-+]?(?:\d[\d.,' ]*|[.,]\d+)(?:[eE][-+]?\d{1,3})?)\s*([
 DECIMAL = re.compile(r"[-+]?\d*([.,]?)\d*([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,' ])(?:\d{3}\1|\d\d\1)*\d{3}(?:(?!\1)([.,])\d+)?")
 PAIR = re.compile(r"([\d.,]+)\s*(?:/|\\|over)\s*([\d.,]+)\s*(\D*)")
+PROSE = re.compile(r"[^\W\d]{2,}\W+[^\W\d]{2}.*")
+"""Several words where a number belongs may be a name or a note, and are not kept."""
 CODE_AND_LABEL = re.compile(r"(\d+)\s*[-–=:.,()]?\s*([^\d()].*?)\)?|(.*?)\s*\(\+?(\d+)\)")
 
 
@@ -58,6 +60,12 @@ class Lexicon:
         low, high = self.field.range
         return (low <= number) & (number <= high) & ((number % 1 == 0) | (not self.field.whole))
 
+    def fits(self, text: str) -> bool:
+        """Whether a cell is one of the field's choices, or a number that is possible in any of its units."""
+        if isinstance(cell := self.read(text), Number):
+            return any(self.possible(cell.value, unit) for unit in units.units_of(self.field) or [""])
+        return cell in self.field.choices
+
     def spell(self, number: float, unit: str) -> str:
         """A number in the study's unit. One that is impossible stays as it came, with its unit."""
         if unit in self.field.other_units and not self.possible(number, unit):
@@ -77,7 +85,9 @@ class Lexicon:
         if "yes" in words and "no" in words:
             usual = dict.fromkeys(YES, words["yes"]) | dict.fromkeys(NO, words["no"])
             words = usual | ({"1": words["yes"], "0": words["no"]} if len(field.choices) == 2 else {}) | words
-        return words | {code(text): value for text, value in field.spellings.items()}
+        words |= {code(text): value for text, value in field.spellings.items()}
+        # `Nearly everyday` is `nearly every day`, but `10` is not `1 0`.
+        return {joined: words[key] for key in words if (joined := key.replace(" ", "")).isalpha()} | words
 
     def _read(self, cell: str) -> Cell:
         text = tidy(cell)
@@ -90,14 +100,15 @@ class Lexicon:
             return f"{text[:8]} (not mapped)"
         if text in self.field.choices:
             return text
-        if (
-            word := self.words.get(key) or self.words.get(key.rstrip(".")) or self._labelled(text)
-        ) is not None:
+        word = self.words.get(key) or self.words.get(re.sub(r"(?<=[a-z]) (?=[a-z])|\.$", "", key))
+        if word := word or self._labelled(text):
             number = math.nan if self.field.choices else value_of(self.field, word)
             return word if math.isnan(number) else Number(number)
         if key in BLANKS:
             return None
-        return (None if self.field.choices else self._quantity(text)) or _cut(text)
+        if self.field.choices:
+            return _cut(text)
+        return self._quantity(text) or _cut(text if self.field.answers else PROSE.sub("(words)", text[:60]))
 
     def _labelled(self, text: str) -> str | None:
         """`2 - more than half the days`, where the code and the words agree."""

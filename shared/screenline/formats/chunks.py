@@ -9,10 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from screenline.formats import limits
+
 SIZE = 16_384
 """Rows in a chunk that is gathered in Python."""
 FEW = 32
 """Up to this many cells, a Python loop is quicker than a call into Arrow."""
+LONG = 1000
+"""No answer has more characters, so no more are needed to tell that a cell is none."""
 TEXT = pa.string()
 
 
@@ -24,14 +28,14 @@ class Chunk:
     """Each row's number, as the user sees it."""
     column: Callable[[int], pa.Array]
     """The text under a header. It is asked for only where it is needed."""
-    overlong: np.ndarray | None = None
-    """Which rows have more cells than there are headers."""
+    slipped: np.ndarray | None = None
+    """Which rows have too many cells or too few, so that their values may stand under the wrong headers."""
 
     def only(self, kept: np.ndarray) -> "Chunk":
         if kept.all():
             return self
-        overlong = None if self.overlong is None else self.overlong[kept]
-        return Chunk(self.headers, self.rows[kept], lambda place: self.column(place).filter(kept), overlong)
+        slipped = self.slipped[kept] if self.slipped is not None and self.slipped[kept].any() else None
+        return Chunk(self.headers, self.rows[kept], lambda place: self.column(place).filter(kept), slipped)
 
 
 Table = Iterator[Chunk]
@@ -77,6 +81,12 @@ def tally(cells: pa.Array) -> list[tuple[str, int]]:
 
 def mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def bounded(cells: pa.Array) -> pa.Array:
+    longest = pc.max(pc.utf8_length(cells)).as_py() or 0
+    limits.at_most(limits.CELL, longest, "characters in a cell")
+    return pc.utf8_slice_codeunits(cells, 0, LONG) if longest > LONG else cells
 
 
 def trimmed(cells: pa.Array) -> pa.Array:

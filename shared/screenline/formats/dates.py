@@ -1,6 +1,5 @@
 """Reads dates in their usual spellings, and never guesses between day and month."""
 
-import calendar
 import re
 import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
@@ -12,8 +11,11 @@ MONTHS = "january february march april may june july august september october no
 PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 WRITTEN = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{PART}[-/., ]*{PART}[-/., ]*(\d{{1,4}})\.?"
-    r"(?:(?:t|,? |:| at )(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(?:utc|gmt)?(z|[-+]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:t|,? |:| at )(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:[a-z]{2,3}t|utc)?(?:(z)|([-+])(\d\d?):?(\d\d)?)?(?: \(.*)?)?"
 )
+EPOCH = re.compile(r"(1\d{9})(\d{3})?")
+"""Seconds since 1970, or milliseconds as pandas and JavaScript write them."""
 SERIAL = re.compile(r"[1-7]\d{4}([.,]\d+)?")
 """A spreadsheet's count of days, from 1927 on."""
 
@@ -24,15 +26,13 @@ def readings(cell: str) -> dict[str, datetime]:
     if SERIAL.fullmatch(text):
         seconds = round(float(text.replace(",", ".")) * 86_400)
         return {"": datetime.combine(date(1899, 12, 30), time()) + timedelta(seconds=seconds)}
+    if epoch := EPOCH.fullmatch(text):
+        return {"": datetime(1970, 1, 1) + timedelta(seconds=int(epoch[1]))}  # noqa: DTZ001
     try:
         found = {"": datetime.fromisoformat(text)}
     except ValueError:
         found = _written(unicodedata.normalize("NFKC", tidy(text[:60])).lower())
     return {order: moment for order, moment in found.items() if 1900 <= moment.year <= 2200}
-
-
-def spell_day(moment: datetime) -> str:
-    return moment.date().isoformat()
 
 
 def spell_moment(moment: datetime) -> str:
@@ -46,27 +46,21 @@ def in_utc(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def years_between(born: date, seen: date) -> int:
-    return seen.year - born.year - ((seen.month, seen.day) < (born.month, born.day))
-
-
-def age_at(birth: str, day: date) -> int | None:
-    """From FHIR's birth dates, which may give only the year or the month: None if that leaves it open."""
-    try:
-        year, *rest = map(int, birth[:10].split("-"))
-        month = rest[0] if rest else 12
-        latest = date(year, month, rest[1] if len(rest) > 1 else calendar.monthrange(year, month)[1])
-        earliest = date(year, *(*rest, 1, 1)[:2])
-    except (ValueError, OverflowError):
+def age_at(birth: str, day: str) -> str | None:
+    """Whole years, from dates in ISO form. FHIR may give only a year or a month: None if that leaves it open."""
+    if not birth or len(day) < 10:
         return None
-    age = years_between(latest, day)
-    return age if age == years_between(earliest, day) else None
+    ages = {
+        int(day[:4]) - int(birth[:4]) - (day[4:] < birth[4:] + rest[len(birth) - 4 :])
+        for rest in ("-01-01", "-12-31")
+    }
+    return str(ages.pop()) if len(ages) == 1 else None
 
 
 def _written(text: str) -> dict[str, datetime]:
     if text.replace(".", "", 1).isdigit() or not (found := WRITTEN.fullmatch(text)):
         return {}
-    a, b, c, hour, minute, second, half, zone = found.groups()
+    a, b, c, hour, minute, second, half, zulu, sign, zone_hours, zone_minutes = found.groups()
     if len(re.findall(r"\d+|[a-z]{3,}", text[found.start(1) : found.end(3)])) != 3:
         return {}
     if a.isalpha():
@@ -75,8 +69,9 @@ def _written(text: str) -> dict[str, datetime]:
         options = {"": (a, b, c)}
     else:
         options = {"": (c, b, a)} if b.isalpha() or a == b else {DAY_FIRST: (c, b, a), MONTH_FIRST: (c, a, b)}
-    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
-    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{(zone or '').upper()}"
+    hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+    zone = f"{sign}{int(zone_hours):02}:{zone_minutes or '00'}" if sign else "Z" if zulu else ""
+    clock = f"{hours:02}:{minute or '00'}:{second or '00'}{zone}"
     moments = {}
     for order, (year, month, day) in options.items():
         try:

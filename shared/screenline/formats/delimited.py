@@ -13,7 +13,8 @@ import pyarrow.csv as arrow_csv
 from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
 from screenline.formats.chunks import TEXT, Table
-from screenline.formats.grids import TOP, Header, find_header, from_batch, from_rows, without_clutter
+from screenline.formats.grids import chunk_of
+from screenline.formats.headings import TOP, Header, find_header, skip_titles
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary
 
@@ -34,16 +35,28 @@ def blocks(first: str, text: TextIO) -> Iterator[str]:
 def read_delimited(blocks: Iterator[str], planner: Planner, summary: Summary) -> Table:
     first = next(blocks)
     separator, header = _dialect(first, planner)
-    summary.skip("rows of titles or units", header.titles)
+    skip_titles(header, summary)
     lines = io.StringIO(first)
     done = len(list(itertools.islice(_records(lines, blocks, separator, 0), header.below)))
     for block in itertools.chain([lines.read()], blocks):
         rows = _regular(block, separator, len(header.names))
         if rows is None:
             rows = list(_records(io.StringIO(block), blocks, separator, done))
-        chunk = (from_rows if isinstance(rows, list) else from_batch)(rows, header, done)
-        limits.at_most(limits.ROWS, done := done + len(rows), "rows")
-        yield without_clutter(chunk, len(rows), header, planner, summary)
+        limits.at_most(limits.ROWS, done + len(rows), "rows")
+        yield chunk_of(rows, done, header, planner, summary)
+        done += len(rows)
+
+
+def unwrapped(table: Table, planner: Planner, summary: Summary) -> Table:
+    """A spreadsheet that opened CSV with the wrong separator saves each whole line as one cell."""
+    for first in table:
+        whole = itertools.chain([first], table)
+        line = first.headers[0] if len(first.headers) == 1 else ""
+        if not line or planner.plan((line,)).fields or _dialect(line, planner)[1].found < 2:
+            yield from whole
+            return
+        blocks = ("".join(f"{cell}\n" for cell in chunk.column(0).drop_null().to_pylist()) for chunk in whole)
+        yield from read_delimited(itertools.chain([f"{line}\n{next(blocks)}"], blocks), planner, summary)
 
 
 def _dialect(block: str, planner: Planner) -> tuple[str, Header]:

@@ -10,11 +10,10 @@ import numpy as np
 
 from screenline.errors import Refused, TooLarge
 from screenline.formats import limits
-from screenline.formats.chunks import SIZE, Chunk, Table, text_of, texts
+from screenline.formats.chunks import SIZE, Chunk, Table, texts
 from screenline.formats.delimited import blocks
-from screenline.formats.mapping import Pivot
+from screenline.formats.nesting import Flattener
 from screenline.formats.planner import Planner
-from screenline.formats.registries import REGISTRIES
 from screenline.formats.summary import Summary
 
 LISTS = ("records", "events", "instances", "results", "value", "data", "rows", "items", "submissions")
@@ -27,7 +26,7 @@ SHALLOW = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
 Entries = Iterator[list[Any]]
 
 
-def entries(first: str, rest: TextIO, size: int, summary: Summary) -> Entries:
+def entries(first: str, rest: TextIO, size: int, planner: Planner, summary: Summary) -> Entries:
     """The entries of a JSON or NDJSON file, some thousands at a time."""
     try:
         if NDJSON.match(first):
@@ -35,7 +34,7 @@ def entries(first: str, rest: TextIO, size: int, summary: Summary) -> Entries:
         else:
             limits.at_most(limits.WHOLE_BYTES, size, "in a JSON document (NDJSON may be longer)")
             text = first + rest.read()
-            yield from _lines([text]) if NDJSON.match(text) else _document(text, summary)
+            yield from _lines([text]) if NDJSON.match(text) else _document(text, planner, summary)
     except msgspec.DecodeError as error:
         raise Refused(f"the JSON is broken: {error}") from None
     except RecursionError:
@@ -43,7 +42,7 @@ def entries(first: str, rest: TextIO, size: int, summary: Summary) -> Entries:
 
 
 def read_records(entries: Entries, planner: Planner) -> Table:
-    pivots = list(filter(None, [planner.mapping.pivot, *(registry.pivot for registry in REGISTRIES)]))
+    flattener = Flattener(planner)
     headers: dict[str, None] = {}
     done = 0
     for records in entries:
@@ -51,7 +50,7 @@ def read_records(entries: Entries, planner: Planner) -> Table:
             place = done + 1 + [isinstance(record, dict) for record in records].index(False)
             raise Refused(f'entry {place} of the JSON is not a record, which looks like {{"age": 27, ...}}')
         if {dict, list} & set(map(type, itertools.chain.from_iterable(map(dict.values, records)))):
-            records = [_flatten(record, "", pivots, 1) for record in records]
+            records = [row for record in records for row in flattener.rows(record)]
         headers |= dict.fromkeys(itertools.chain.from_iterable(records))
         limits.at_most(limits.COLUMNS, len(headers), "columns")
         yield _chunk(records, tuple(headers), done)
@@ -63,28 +62,6 @@ def _chunk(records: list[dict[str, Any]], headers: tuple[str, ...], done: int) -
         return texts(list(map(dict.get, records, itertools.repeat(headers[place]))))
 
     return Chunk(headers, np.arange(done + 1, done + 1 + len(records)), column)
-
-
-def _flatten(record: dict[str, Any], path: str, pivots: list[Pivot], depth: int) -> dict[str, Any]:
-    """Nested keys are joined by slashes. A list of names and values is spread into a column for each."""
-    limits.at_most(limits.NESTING, depth, "levels of nesting")
-    flat: dict[str, Any] = {}
-    for key, value in record.items():
-        items = value if isinstance(value, list) else [value]
-        if not all(isinstance(item, dict) for item in items):
-            flat[path + key] = value
-            continue
-        for item in items:
-            pivot = next((pivot for pivot in pivots if pivot.names in item), None)
-            cells = _spread(item, pivot) if pivot else _flatten(item, f"{path}{key}/", pivots, depth + 1)
-            # Of two values for one column neither is chosen: the cell becomes a list, which is invalid.
-            flat |= {name: cell if flat.get(name, cell) == cell else [] for name, cell in cells.items()}
-    return flat
-
-
-def _spread(item: dict[str, Any], pivot: Pivot) -> dict[str, Any]:
-    value, unit = item.get(pivot.values), item.get(pivot.units)
-    return {str(item[pivot.names]): f"{text_of(value)} {unit}" if unit and value is not None else value}
 
 
 def _lines(blocks: Iterable[str]) -> Entries:
@@ -114,41 +91,58 @@ def _decode(decoder: msgspec.json.Decoder, text: str, line: int = 1) -> Any:
         raise Refused(f"the JSON is broken in line {line}: {cause}") from None
 
 
-def _document(text: str, summary: Summary) -> Entries:
+def _document(text: str, planner: Planner, summary: Summary) -> Entries:
     """A document's text is held whole, but its records are decoded only a chunk at a time."""
     top = _decode(SHALLOW, text)
     if isinstance(top, list):
-        yield from _decoded(top)
+        names = ANY.decode(top[0]) if top and re.match(rb"\[", top[0]) else None
+        yield from _decoded(top[1:], names) if names and _has_fields(names, planner) else _decoded(top)
         return
-    key = _where_records_are(top)
-    rest = {name: ANY.decode(raw) for name, raw in top.items() if name != key}
-    if not key:
-        yield _columns_or_record(rest)
-        return
-    raws = msgspec.json.decode(top[key], type=list[msgspec.Raw])
-    _note_pages(rest, len(raws), summary)
-    names = rest.get("columns") or rest.get("headers")
-    for some in _decoded(raws):
-        if key == "entry":
-            yield [rest | {key: some}]
-        else:
-            yield [_named(row, names) for row in some] if isinstance(names, list) else some
+    keys = _where_records_are(top, planner)
+    rest = {name: ANY.decode(raw) for name, raw in top.items() if name not in keys}
+    if not keys:
+        yield _columns_or_record(rest, planner)
+    for key in keys:
+        raws = msgspec.json.decode(top[key], type=list[msgspec.Raw])
+        _note_pages(rest, len(raws), summary)
+        for some in _decoded(raws, rest.get("columns") or rest.get("headers")):
+            yield [rest | {key: some}] if "resourceType" in rest else some
 
 
-def _decoded(raws: list[msgspec.Raw]) -> Entries:
-    return (list(map(ANY.decode, raws[start : start + SIZE])) for start in range(0, len(raws), SIZE))
+def _decoded(raws: list[msgspec.Raw], names: Any = None) -> Entries:
+    for start in range(0, len(raws), SIZE):
+        some = list(map(ANY.decode, raws[start : start + SIZE]))
+        yield [_named(row, names) for row in some] if isinstance(names, list) else some
 
 
-def _where_records_are(document: dict[str, msgspec.Raw]) -> str:
+def _has_fields(names: Iterable[Any], planner: Planner) -> bool:
+    headers = tuple(map(str, names))
+    limits.at_most(limits.COLUMNS, len(headers), "columns")
+    return bool(planner.plan(headers).fields)
+
+
+def _where_records_are(document: dict[str, msgspec.Raw], planner: Planner) -> list[str]:
+    """The keys of the lists of records, unless the document is a record itself."""
     lists = [key for key, raw in document.items() if re.match(rb"\[\s*[\]{\[]", raw)]
     if "resourceType" in document:
-        return "entry" if "entry" in lists and ANY.decode(document["resourceType"]) == "Bundle" else ""
-    usual = [key for key in LISTS if key in lists]
+        return ["entry"] if "entry" in lists and ANY.decode(document["resourceType"]) == "Bundle" else []
+    if not lists or _has_fields(document, planner):
+        return []
+    usual = [key for key in LISTS if key in lists][:1]
     # Beside numbers, a list is part of a record. Without any, it is what the document is for.
-    wrapper = len(lists) == 1 and not any(
+    if not usual and any(
         re.match(rb'"?-?[\d.]+"?$', raw) for key, raw in document.items() if key not in COUNTS
-    )
-    return usual[0] if usual else lists[0] if wrapper else ""
+    ):
+        return []
+    if len(lists) == 1:
+        return lists
+    firsts = {key: msgspec.json.decode(document[key], type=list[msgspec.Raw])[:1] for key in lists}
+    return [
+        key
+        for key, first in firsts.items()
+        if key in usual
+        or any(isinstance(item, dict) and _has_fields(item, planner) for item in map(ANY.decode, first))
+    ]
 
 
 def _named(row: Any, names: list[Any]) -> Any:
@@ -157,7 +151,7 @@ def _named(row: Any, names: list[Any]) -> Any:
     return dict(zip(map(str, titles), row, strict=False)) if isinstance(row, list) else row
 
 
-def _columns_or_record(document: dict[str, Any]) -> list[Any]:
+def _columns_or_record(document: dict[str, Any], planner: Planner) -> list[Any]:
     """pandas and R write a table column by column. Any other object is one record."""
     values = list(document.values())
     if values and all(isinstance(column, list) and len(column) == len(values[0]) for column in values):
@@ -167,6 +161,12 @@ def _columns_or_record(document: dict[str, Any]) -> list[Any]:
             return [{name: column[row] for name, column in document.items()} for row in values[0]]
         if all(map(str.isdigit, document)):
             return values
+        if len(values) > 1 and _has_fields(values[0], planner):
+            # A key without a digit may be a person's name.
+            return [
+                ({"id": key} if re.fullmatch(r"[^\s\d]*\d\S*", key) else {}) | row
+                for key, row in document.items()
+            ]
     return [document]
 
 

@@ -14,7 +14,7 @@ from screenline.formats.mapping import FORMAT, NO_MAPPING
 from screenline.formats.matching import KEYS
 from screenline.formats.opening import Opener, Sources
 from screenline.formats.planner import Planner, planner_for
-from screenline.formats.plans import Pick, Plan
+from screenline.formats.plans import Pick, Plan, field_of
 from screenline.formats.steps import widened
 from screenline.formats.summary import Summary, listed, quoted
 from screenline.formats.values import TIE, Values
@@ -88,13 +88,16 @@ class Draft:
         values.survey(self.columns[header])
         values.settle(pick)
         if name in self.plan.doubtful:
-            return f"# {name} = {_text(header)}"
+            rivals = (rival for label, rival in self.plan.rivals.items() if field_of(label) == name)
+            return "\n".join(
+                f"# {name} = {_text(self.plan.headers[one.places[0]])}" for one in (pick, *rivals)
+            )
         if values.why == TIE:
             return f"{name} = {_text(header)}  # Add its unit: {' or '.join(units.units_of(lexicon.field))}."
         if lexicon.field.other_units and values.bare and len(pick.places) == 1:
             return f"{name} = {{ column = {_text(header)}, unit = {_text(values.unit)} }}  # {values.why}"
         cells = dict(tally(self.columns[header]))
-        odd = [cell for cell in cells if lexicon.read(cell) is not None and not _fits(lexicon, cell)]
+        odd = [cell for cell in cells if lexicon.read(cell) is not None and not lexicon.fits(cell)]
         # Only codes are quoted, which recur. What a person typed freely does not.
         if (lexicon.field.choices or lexicon.field.answers) and odd and len(cells) <= MOST_CODES:
             codes = quoted([cell for cell in odd if cells[cell] > 1 or len(cell) < 4]) or "other cells"
@@ -115,17 +118,10 @@ class Draft:
         yield f"# {name} = {_text(near[0] if near else '')}"
 
 
-def _fits(lexicon: Lexicon, text: str) -> bool:
-    cell = lexicon.read(text)
-    if isinstance(cell, Number):
-        return any(lexicon.possible(cell.value, unit) for unit in units.units_of(lexicon.field) or [""])
-    return cell in lexicon.field.choices
-
-
 def _spread_if_fitting(lexicon: Lexicon, cells: pa.Array) -> str | None:
     """The median says more of a nameless column than its fit does, and gives away no one's answer."""
     given = [text for text in cells.to_pylist() if text and lexicon.read(text) is not None]
-    if not given or sum(_fits(lexicon, text) for text in given) < 0.9 * len(given):
+    if not given or sum(map(lexicon.fits, given)) < 0.9 * len(given):
         return None
     numbers = sorted(cell.value for text in given if isinstance(cell := lexicon.read(text), Number))
     return f" (around {numbers[len(numbers) // 2]:.3g})" if numbers else ""

@@ -13,7 +13,7 @@ import numpy as np
 from screenline.errors import Refused
 from screenline.formats import dates
 from screenline.formats.cells import Number
-from screenline.formats.chunks import Chunk, Table, text_of, texts
+from screenline.formats.chunks import Chunk, Table, texts
 from screenline.formats.names import Named
 from screenline.formats.planner import Planner
 from screenline.formats.resources import READ, Answer, Entry, Item, Resource
@@ -110,6 +110,8 @@ class Fhir:
             self.births[own] = resource.birthDate
         elif resource.resourceType == "Encounter":
             self.encounters[own] = resource
+        elif resource.focus and resource.subject not in resource.focus:
+            self.summary.skip("Observations of someone else, such as a fetus")
         elif not (values := list(self._values(resource))):
             self.summary.skip("FHIR resources with other codes")
         else:
@@ -177,32 +179,40 @@ class Fhir:
         return (subject, subject, found.time[:10]) if subject else ("", "", found.time[:10], str(found.row))
 
     def _rows(self, key: tuple[str, ...], visit: list[Found]) -> Iterator[dict[str, str | None]]:
-        """One row, and one more for each further reading of a field: the worst is never hidden by the last."""
+        """A row for each time of the visit, with each field as it then stood: the last never hides the worst."""
         record, subject, day = key[:3]
-        valid = sorted((found for found in visit if not found.void), key=lambda found: _instant(found.time))
-        readings: dict[str, list[str | None]] = {}
-        for found in valid:
+        times: dict[datetime, dict[str, list[str]]] = {}
+        for found in sorted(
+            (found for found in visit if not found.void), key=lambda found: _instant(found.time)
+        ):
+            readings = times.setdefault(_instant(found.time), {})
             for name, cell in found.values:
                 readings.setdefault(name, []).extend([cell] if cell is not None else [])
-        if not valid:
+        if not times:
             return
         day = day or min((found.time[:10] for found in visit if found.time), default="")
         edited = max((found.edited for found in visit), key=_instant)
         row: dict[str, str | None] = dict(zip(KEYS, (record, subject, day, edited), strict=True))
-        if self.planner.age and (seen := dates.readings(day).get("")):
-            row[self.planner.age] = text_of(dates.age_at(self.births.get(subject, ""), seen.date()))
-        rows = {
-            tuple(
-                cells[min(nth, len(cells) - 1)] if cells else row.get(name)
-                for name, cells in readings.items()
-            ): None
-            for nth in range(max(1, *map(len, readings.values())))
+        if self.planner.age:
+            row[self.planner.age] = dates.age_at(self.births.get(subject, "")[:10], day)
+        row |= {name: None for readings in times.values() for name in readings if name not in row}
+        # Before its first reading, a field stands at that one.
+        row |= {
+            name: cells[0]
+            for readings in reversed(times.values())
+            for name, cells in readings.items()
+            if cells
         }
+        rows = {}
+        for readings in times.values():
+            for nth in range(max(1, *map(len, readings.values()))):
+                row = row | {name: cells[nth] for name, cells in readings.items() if nth < len(cells)}
+                rows[tuple(row.values())] = row
         if len(rows) > 1:
             self.summary.note(
                 "A visit with several readings of one field gives a record for each, so that none is hidden."
             )
-        yield from (row | dict(zip(readings, cells, strict=True)) for cells in rows)
+        yield from rows.values()
 
 
 def is_resource(entry: Any) -> bool:

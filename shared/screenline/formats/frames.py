@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from screenline.errors import Refused
 from screenline.formats import limits
-from screenline.formats.chunks import SIZE, TEXT, Chunk, Table, texts
+from screenline.formats.chunks import SIZE, TEXT, Chunk, Table, bounded, texts
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -70,9 +70,7 @@ def _text(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
-        distinct = _text(cells.dictionary)
-        limits.at_most(limits.CELL, pc.max(pc.utf8_length(distinct)).as_py() or 0, "characters in a cell")
-        return pc.utf8_slice_codeunits(distinct, 0, 1000).take(cells.indices)
+        return bounded(_text(cells.dictionary)).take(cells.indices)
     if pa.types.is_float64(cells.type) and (pc.max(pc.abs(cells)).as_py() or 0) >= 1e9:
         return texts(cells.to_pylist())  # Arrow would spell a long id with an exponent.
     try:

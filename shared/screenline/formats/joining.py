@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from screenline.formats.chunks import TEXT, mask, trimmed
 from screenline.formats.planner import Planner
+from screenline.formats.plans import field_of
 from screenline.formats.summary import Summary
 
 
@@ -19,11 +20,13 @@ def join(table: pa.Table, planner: Planner, summary: Summary) -> pa.RecordBatch:
         for key in ("record_id", "event", "form", "instance")
     )
     shared = [
-        name for name in columns if name in planner.study.fields or name in ("_birth_date", "_observed_at")
+        name
+        for name in columns
+        if field_of(name) in planner.study.fields or name in ("_birth_date", "_observed_at")
     ]
     columns |= {name: trimmed(columns[name]) for name in shared}
     filled = {name: mask(columns[name].is_valid()) for name in shared}
-    personal = [name for name in shared if name in (planner.age, "_birth_date")]
+    personal = [name for name in shared if field_of(name) in (planner.age, "_birth_date")]
     measured = np.zeros(len(table), bool)
     for name in set(shared) - {*personal, "_observed_at"}:
         measured |= filled[name]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from datetime import datetime
 
@@ -11,11 +12,13 @@ import pyarrow.compute as pc
 
 from screenline.errors import Refused
 from screenline.formats import dates, limits
+from screenline.formats.cells import code
 from screenline.formats.chunks import FEW, each_distinct, mask, tally
 from screenline.formats.words import BLANKS, CONTROL, plain
 
 NO_ID = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
 ISO = r"^(19|2[01])\d\d-\d\d-\d\d"
+ROUNDED = r"\d[.,]\d+E\+\d\d"
 MOMENT = pa.timestamp("us", "UTC")
 
 
@@ -25,12 +28,19 @@ def ids(cells: pa.Array) -> pa.Array:
     return cells if usual else each_distinct(cells, _id)
 
 
-_UNUSUAL = rf"(?i)[^ -~]|^ | $|^({'|'.join(NO_ID)})$|^.{{{limits.ID}}}."
+_UNUSUAL = rf"(?i)[^ -~]|^ | $|^({'|'.join(NO_ID)})$|^.{{{limits.ID}}}.|^{ROUNDED}$"
 
 
 def _id(cell: str) -> str | None:
     text = unicodedata.normalize("NFC", CONTROL.sub("", cell).strip())
     limits.at_most(limits.ID, len(text), "characters in an id")
+    # Either would make one record of two people's.
+    if re.fullmatch(ROUNDED, text):
+        raise Refused(
+            "a spreadsheet has rounded the ids, as in 1.23457E+11: format their column as text and save again"
+        )
+    if "\ufffd" in text:
+        raise Refused("an id has a letter that is not UTF-8: save the file as CSV UTF-8")
     return None if text.lower() in NO_ID else text
 
 
@@ -85,12 +95,24 @@ class Dates:
 
     def days(self, cells: pa.Array) -> pa.Array:
         """On the calendar of the place, which is the one that birthdays follow."""
-        return each_distinct(cells, lambda cell: (moment := self.moment(cell)) and dates.spell_day(moment))
+        return each_distinct(cells, lambda cell: (moment := self.moment(cell)) and moment.date().isoformat())
 
     def instants(self, cells: pa.Array) -> pa.Array:
         return each_distinct(
             cells, lambda cell: (moment := self.moment(cell)) and dates.in_utc(moment), MOMENT
         )
+
+
+def occasions(undated: pa.Array) -> pa.Array:
+    """A `repeat` for visits without a date, from whatever else tells them apart: a mistyped date, a visit's number.
+
+    Without it, such a visit in a later file would pass for a correction of the same id's earlier one.
+    """
+
+    def number(cell: str) -> int:
+        return 0 if plain(cell) in BLANKS else 1000 * (1 + zlib.crc32(code(cell).encode()) % 99_991)
+
+    return each_distinct(undated, number, pa.int32()).fill_null(0)
 
 
 def ages(born: pa.Array, seen: pa.Array) -> pa.Array:

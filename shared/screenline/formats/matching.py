@@ -1,12 +1,13 @@
 """Makes a plan from a table's headers: first by its mapping, then by the names of fields and keys."""
 
 import dataclasses
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 
 from screenline.formats import units
 from screenline.formats.mapping import NO_MAPPING, Mapping
 from screenline.formats.names import BRACKETS, Named, Names, tails
-from screenline.formats.plans import Filter, Pick, Plan
+from screenline.formats.plans import Filter, Pick, Plan, field_of
 from screenline.formats.registries import PROBLEM_ROWS, recognise
 from screenline.formats.summary import quoted
 from screenline.formats.words import fold
@@ -20,19 +21,26 @@ KEYS = {
     ),
     "observed_at": (
         *("observed at", "visit date", "date of visit", "encounter date", "assessment date"),
-        *("date of assessment", "screening date", "date of screening", "interview date", "date seen", "date"),
+        *("date of assessment", "screening date", "date of screening", "interview date", "date seen"),
+        *("anc date", "date of anc visit", "measurement date", "measured at", "recorded at", "record date"),
+        *("survey date", "date", "date time", "timestamp"),
     ),
+    "visit_number": ("visit number", "visit no", "anc visit", "timepoint", "visit", "wave"),
     "edited_at": ("edited at", "updated at", "last updated", "modified at", "last modified"),
     "birth_date": ("birth date", "date of birth", "dob"),
 }
 """The headers that each key is looked for under, the best first."""
+VAGUE = ("id", "uuid", "date", "datetime", "timestamp", "visit", "wave")
+"""In a form group or before brackets, as in `Date (LMP)`, these may be of anything."""
+MOST_RIVALS = 8
+DATE_FORMAT = re.compile(r"[(\[][^()\[\]]{0,30}(yy|utc)[^()\[\]]{0,30}[)\]]", re.I)
 
 
 def match(study: Study, names: Names, mapping: Mapping, headers: tuple[str, ...]) -> Plan:
     registry = recognise({fold(header) for header in headers})
     # Problem rows are already in the study's terms: a mapping would recode them twice.
     plan = Plan(headers, registry, NO_MAPPING if registry is PROBLEM_ROWS else mapping)
-    _follow_mapping(plan, study, names)
+    _follow_mapping(plan, study)
     _find_fields(plan, study, names)
     _mark_pairs(plan, study)
     _doubt_lone_items(plan, study)
@@ -41,7 +49,7 @@ def match(study: Study, names: Names, mapping: Mapping, headers: tuple[str, ...]
     return plan
 
 
-def _follow_mapping(plan: Plan, study: Study, names: Names) -> None:
+def _follow_mapping(plan: Plan, study: Study) -> None:
     for target in (*KEYS, *study.fields):
         if not (headers := plan.mapping.headers(target)):
             continue
@@ -67,27 +75,38 @@ def _follow_mapping(plan: Plan, study: Study, names: Names) -> None:
 
 
 def _find_fields(plan: Plan, study: Study, names: Names) -> None:
-    found: dict[tuple[str, str], dict[int, Named]] = {}
+    found: dict[tuple[str, str], dict[int, Named]] = defaultdict(dict)
     for place, hyphen_groups in _free(plan).items():
         if named := names(plan.headers[place], hyphen_groups):
-            found.setdefault((named.field, "doubt" if named.unknown else named.role), {})[place] = named
+            if named.role == "pair" and not named.unknown:
+                for member in (named.field, study.fields[named.field].below):
+                    found[member, "value"][place] = named
+            else:
+                found[named.field, "doubt" if named.unknown else named.role][place] = named
     for name, field in study.fields.items():
-        for member in (name, field.below) if (name, "pair") in found else ():
-            found.setdefault((member, "value"), found[name, "pair"])
-    for name in study.fields:
-        unit_place = tuple(found.get((name, "unit"), ()))[:1]
+        unit_place = tuple(found[name, "unit"])[:1]
         if pick := plan.fields.get(name):
             plan.fields[name] = dataclasses.replace(pick, places=(pick.places + unit_place)[:2])
         if plan.mapping.headers(name):
             continue
-        columns = found.get((name, "value"), {})
-        for place, named in columns.items():
-            plan.fields[name] = _pick(plan, study, name, (place, *unit_place), named.unit)
+        columns = found[name, "value"]
+        # Beside `phq9_9`, a plain `phq9` is the total.
+        if field.only_beside and (
+            items := {at: n for at, n in columns.items() if not _bare_name(plan, at, name)}
+        ):
+            columns = items
+        for nth, (place, named) in enumerate(columns.items(), 1):
+            pick = _pick(plan, study, name, (place, *unit_place), named.unit)
+            if nth == 1:
+                plan.fields[name] = pick
+            else:
+                plan.rivals[f"{name} {nth}"] = pick
         if len(columns) > 1:
-            rivals = quoted([plan.headers[place] for place in columns])
-            plan.faults.append(f"{rivals} could each be {name}: remove all but one, or choose in a mapping")
             plan.doubtful.append(name)
-        for place, named in () if columns else found.get((name, "doubt"), {}).items():
+        if len(columns) > MOST_RIVALS:
+            plan.rivals.clear()
+            plan.faults.append(f"{len(columns):,} columns could each be {name}: choose one in a mapping")
+        for place, named in found[name, "doubt"].items():
             plan.notes.append(
                 f"The column {quoted([plan.headers[place]])} was not read as {name}, since "
                 f"{quoted([named.unknown])} may change its meaning or its unit. A mapping can say what it holds."
@@ -95,9 +114,19 @@ def _find_fields(plan: Plan, study: Study, names: Names) -> None:
 
 
 def _mark_pairs(plan: Plan, study: Study) -> None:
-    for name, pick in plan.fields.items():
-        if (upper := plan.fields.get(study.fields[name].below)) and upper.places[0] == pick.places[0]:
-            plan.fields[name] = dataclasses.replace(pick, paired=True)
+    """A column that both a field and the one below it are read from holds pairs."""
+    places: dict[str, set[int]] = defaultdict(set)
+    for label, pick in (plan.fields | plan.rivals).items():
+        places[field_of(label)].add(pick.places[0])
+    shared = {place for name, field in study.fields.items() for place in places[name] & places[field.below]}
+    for picks in (plan.fields, plan.rivals):
+        for label, pick in picks.items():
+            if pick.places[0] in shared:
+                picks[label] = dataclasses.replace(pick, paired=True)
+
+
+def _bare_name(plan: Plan, place: int, name: str) -> bool:
+    return fold(name) in map(fold, tails(BRACKETS.sub("", plan.headers[place]), hyphen_groups=True))
 
 
 def _doubt_lone_items(plan: Plan, study: Study) -> None:
@@ -108,7 +137,7 @@ def _doubt_lone_items(plan: Plan, study: Study) -> None:
         if (
             not set(field.only_beside) <= set(plan.fields)
             and not plan.mapping.headers(name)
-            and fold(name) in map(fold, tails(BRACKETS.sub("", header), hyphen_groups=True))
+            and _bare_name(plan, pick.places[0], name)
             and not any(total in plan.fields for total in totals)
         ):
             as_total = "".join(
@@ -124,14 +153,13 @@ def _doubt_lone_items(plan: Plan, study: Study) -> None:
 
 def _find_keys(plan: Plan) -> None:
     free = _free(plan)
-    bare = {place: BRACKETS.sub("", plan.headers[place]) for place in reversed(free)}
-    whole = {fold(header): place for place, header in bare.items()}
-    # A group's `id` or `date` may be of anything, so inside a group only the longer names count.
+    headers = {place: DATE_FORMAT.sub("", plan.headers[place]) for place in reversed(free)}
+    whole = {fold(header): place for place, header in headers.items()}
     grouped = {
         name: place
-        for place, header in bare.items()
-        for name in map(fold, tails(header, free[place]))
-        if name not in ("id", "uuid", "date")
+        for place, header in headers.items()
+        for name in map(fold, tails(BRACKETS.sub("", header), free[place]))
+        if name not in VAGUE
     }
     for key in KEYS | plan.registry.keys:
         places = [place for header in plan.registry.keys.get(key, ()) for place in plan.find(header)]
@@ -144,14 +172,23 @@ def _find_keys(plan: Plan) -> None:
         if places and not plan.mapping.headers(key):
             plan.keys[key] = Pick((places[0],))
     if plan.registry.join:
-        # REDCap's first column is its record id, whatever it is called. The join adds the id's other parts.
-        added = {place for key in plan.registry.keys if key in plan.keys for place in plan.keys[key].places}
-        named = [
-            place
-            for header in plan.mapping.headers("record_id") or ["record_id"]
-            for place in plan.find(header)
-        ]
-        plan.keys["record_id"] = Pick(tuple(place for place in named if place not in added) or (0,))
+        _find_person(plan)
+
+
+def _find_person(plan: Plan) -> None:
+    """REDCap's first column is its record id, whatever it is called. The join adds the id's other parts."""
+    added = {place for key in plan.registry.keys if key in plan.keys for place in plan.keys[key].places}
+    named = (
+        place for header in plan.mapping.headers("record_id") or ["record_id"] for place in plan.find(header)
+    )
+    places = tuple(place for place in named if place not in added)
+    people = [plan.keys[key].places for key in ("record_id", "subject_id") if key in plan.keys]
+    # Once someone has moved the columns, the first may be anything.
+    moved = (0 in plan.taken and (0,) not in people) or re.search("^$|name", plan.folded[0])
+    if person := places or (next(iter(people), ()) if moved else (0,)):
+        plan.keys["record_id"] = Pick(person)
+    else:
+        plan.faults.append("this REDCap export has no record id: export it as the first column")
 
 
 def _find_filters(plan: Plan) -> None:

@@ -5,16 +5,41 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from screenline.formats import units
-from screenline.formats.words import fold
+from screenline.formats.words import fold, words_of
 from screenline.studies.columns import spell
 from screenline.studies.definition import Field, Study
 
 BRACKETS = re.compile(r"\(([^()]*)\)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
 NUMBERED_QUESTION = re.compile(r"\s*([a-z][\w -]{0,12}\d)(?:[.:)]| [-–])\s+(?!total|score|sum)\S+\s+\S", re.I)
-HARMLESS = {"yesno", "yn", "sitting", "resting", "random", "oral", "axillary", "atvisit", "required"}
-"""What may stand in brackets after a name without changing its meaning."""
-SOMEONE_ELSE = re.compile("fo?et(al|us)|baby|child|infant|newborn|husband|partner|father|gestation|previous")
-"""In a form group of such a name, `age` and `pulse` are not the patient's own."""
+ITEM_WORD = re.compile(r"(q|item|question)0*(?=\d+$)")
+COUNTERS = re.compile(r"^\s*q?\d+[a-z]?[.)]\s|(?<=[a-z])[ _.(#]*0?[1-3](st|nd|rd)?( reading)?\)?\s*$", re.I)
+"""A question's number before a header, or a reading's after it."""
+FILLERS = {
+    *(
+        "of",
+        "the",
+        "in",
+        "at",
+        "s",
+        "maternal",
+        "mother",
+        "mothers",
+        "patient",
+        "current",
+        "visit",
+        "required",
+    ),
+    *("level", "reading", "measurement", "measured", "value", "result", "first", "second", "third", "repeat"),
+    *("sitting", "resting", "random", "fasting", "oral", "axillary"),
+}
+"""Words that leave a measurement what it is."""
+SOMETHING_ELSE = re.compile(
+    "fo?et(al|us)|baby|child|infant|newborn|husband|partner|spouse|father|gestation|previous|lastvisit"
+    "|urin|dipstick|doppler|^ga$|^room|ambient|fridge|target"
+)
+"""In a form group of such a name, `age`, `pulse` or `glucose` is not the one that the study means."""
+PHRASE = 12
+"""Letters. A scale item's alias of this length is known wherever it stands in a header."""
 
 
 class Named(NamedTuple):
@@ -32,6 +57,8 @@ class Names:
     def __init__(self, study: Study) -> None:
         self.fields = study.fields
         self._known: dict[str, Named] = {}
+        self._wordings: dict[frozenset[str], str] = {}
+        self._phrases: dict[str, str] = {}
         others: dict[str, set[Named]] = {}
         for name, field in study.fields.items():
             for alias in filter(None, map(fold, (name, field.label, *field.aliases, *field.loinc))):
@@ -39,6 +66,13 @@ class Names:
                 others.setdefault(alias, set()).add(Named(name))
             for alias in map(fold, field.paired_as):
                 self._learn(alias, Named(name, role="pair"), field)
+            if field.unit:
+                wordings = (
+                    frozenset(words_of(alias)) - FILLERS for alias in (name, field.label, *field.aliases)
+                )
+                self._wordings |= dict.fromkeys(filter(None, wordings), name)
+            if field.answers:
+                self._phrases |= {alias: name for alias in map(fold, field.aliases) if len(alias) >= PHRASE}
         for alias, named in others.items():
             self._known[alias] = named.pop() if len(named) == 1 else Named("")
         self._known |= {fold(name): Named(name) for name in study.fields}
@@ -46,7 +80,12 @@ class Names:
     def __call__(self, header: str, hyphen_groups: bool = False) -> Named | None:
         doubtful = None
         for tail in tails(header, hyphen_groups):
-            named = self._known.get(fold(tail)) or self._qualified(tail) or self._question(tail)
+            named = (
+                self._known.get(fold(tail))
+                or self._reworded(tail)
+                or self._qualified(tail)
+                or self._item(tail)
+            )
             if named and named.field:
                 if not named.unknown:
                     return named
@@ -63,13 +102,25 @@ class Names:
             for word in ("unit", "units", "uom"):
                 self._known.setdefault(alias + word, named._replace(role="unit"))
 
+    def _reworded(self, header: str) -> Named | None:
+        """A measurement's words in any order, among fillers and a unit: `3. Resting BP (systolic), mmHg`."""
+        words = [word for word in words_of(COUNTERS.sub("", header)) if word not in FILLERS]
+        for wording, name in self._wordings.items():
+            if wording.issubset(words):
+                rest = "".join(word for word in words if word not in wording)
+                unit = units.spellings(self.fields[name]).get(rest, "")
+                # Only a vital sign is read twice. `age2` is a square, or someone else's.
+                if (unit or not rest) and (self.fields[name].normal or not header.rstrip()[-1].isdigit()):
+                    return Named(name, unit)
+        return None
+
     def _qualified(self, header: str) -> Named | None:
         named = self._known.get(fold(BRACKETS.sub("", header)))
         if not named or not named.field:
             return None
         field = self.fields[named.field]
         spellings = units.spellings(field)
-        harmless = HARMLESS | {"", fold("-".join(map(spell, field.range)))}
+        harmless = FILLERS | {"", "yesno", "yn", fold("-".join(map(spell, field.range)))}
         for part in ",".join(map("".join, BRACKETS.findall(header))).split(","):
             unit = spellings.get(fold(part)) or spellings.get(fold(part).removeprefix("in"))
             if unit and named.unit in ("", unit):
@@ -78,16 +129,22 @@ class Names:
                 return named._replace(unknown=part.strip())
         return named
 
-    def _question(self, header: str) -> Named | None:
+    def _item(self, header: str) -> Named | None:
+        """`PHQ9_Q2`, `GAD2. Cannot stop worrying`, or a question that holds the phrase of just one item."""
         numbered = NUMBERED_QUESTION.match(header)
-        return self._known.get(fold(numbered[1])) if numbered else None
+        if named := self._known.get(fold(numbered[1]) if numbered else ITEM_WORD.sub("", fold(header))):
+            return named
+        folded = fold(header)
+        asked = {name for phrase, name in self._phrases.items() if phrase in folded}
+        return Named(asked.pop()) if len(asked) == 1 else None
 
 
 def tails(header: str, hyphen_groups: bool = False) -> Iterator[str]:
-    """A header, then what is left of it without each of its form groups in turn."""
+    """A header, then what is left of it without each of its last form groups in turn."""
     yield (header := header[:500])
     outside = BRACKETS.sub(lambda brackets: " " * len(brackets[0]), header)
-    for joint in re.finditer(r"[/:-]|\.(?!\s)" if hyphen_groups else r"[/:]|\.(?!\s)", outside):
-        if SOMEONE_ELSE.search(fold(header[: joint.start()])):
+    joints = re.finditer(r"[/:-]|\.(?!\s)" if hyphen_groups else r"[/:]|\.(?!\s)", outside)
+    for joint in list(joints)[-6:]:
+        if SOMETHING_ELSE.search(fold(header[: joint.start()])):
             return
         yield header[joint.end() :]

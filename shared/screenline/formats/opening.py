@@ -18,7 +18,7 @@ import numpy as np
 from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.chunks import Table
-from screenline.formats.delimited import BLOCK, blocks, read_delimited
+from screenline.formats.delimited import BLOCK, blocks, read_delimited, unwrapped
 from screenline.formats.documents import entries, read_records
 from screenline.formats.fhir import Fhir, is_resource
 from screenline.formats.frames import read_frame, read_parquet
@@ -131,7 +131,8 @@ class Opener:
         from screenline.formats.workbooks import read_workbook
 
         file.seek(0)
-        return read_workbook(file, self.planner, self.summary)
+        tables = read_workbook(file, self.planner, self.summary)
+        return (unwrapped(table, self.planner, self.summary) for table in tables)
 
     def _text(self, file: BinaryIO, head: bytes, size: int) -> Iterator[Table]:
         for kind, signs in NOT_TABLES.items():
@@ -148,9 +149,10 @@ class Opener:
             if re.match(r"\s*<[?!a-zA-Z]", first):
                 raise Refused(f"this is XML or a web page, not a table: {ACCEPTED}")
             if not re.match(r"\s*(?:(?://|```)[^\n]*\n\s*)?(\{|\[\s*([\]\[{\"\d]|\Z))", first):
-                yield read_delimited(blocks(first, text), self.planner, self.summary)
+                table = read_delimited(blocks(first, text), self.planner, self.summary)
+                yield unwrapped(table, self.planner, self.summary)
                 return
-            found = entries(first, text, size, self.summary)
+            found = entries(first, text, size, self.planner, self.summary)
             some = next(found, [])
             if some and is_resource(some[0]):
                 self.fhir.opened = True

@@ -3,7 +3,7 @@
 import difflib
 import functools
 import math
-import re
+from collections.abc import Sequence
 
 from screenline.errors import Refused
 from screenline.formats import units
@@ -13,7 +13,7 @@ from screenline.formats.matching import KEYS, match
 from screenline.formats.names import Names
 from screenline.formats.plans import Plan
 from screenline.formats.summary import listed
-from screenline.formats.words import fold, tidy
+from screenline.formats.words import fold, tidy, words_of
 from screenline.studies.conditions import condition
 from screenline.studies.definition import Study
 
@@ -40,6 +40,19 @@ class Planner:
         if not self.age or self.age in plan.fields:
             plan.keys.pop("birth_date", None)
         return plan
+
+    def fitting(self, plan: Plan, row: Sequence[str]) -> list[bool]:
+        """For each cell that a row has under a field, whether the field may hold it."""
+        cells = (
+            (self.lexicons[name], row[at])
+            for name, pick in plan.fields.items()
+            if (at := pick.places[0]) < len(row)
+        )
+        return [lexicon.fits(cell) for lexicon, cell in cells if lexicon.read(cell) is not None]
+
+    def is_record(self, plan: Plan, row: Sequence[str]) -> bool:
+        fitting = self.fitting(plan, row)
+        return sum(fitting) > len(fitting) / 2
 
     def _missing(self, headers: tuple[str, ...]) -> dict[str, list[str]]:
         """The fields without a column, each with the unread headers that are most like its names."""
@@ -72,8 +85,7 @@ class Planner:
 
 
 def _likeness(name: str, header: str) -> float:
-    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", header))
-    within = name in map(fold, words) or (len(name) > 3 and name in fold(header))
+    within = name in words_of(header) or (len(name) > 3 and name in fold(header))
     matcher = difflib.SequenceMatcher(None, fold(header), name)
     return max(NEAR * within, matcher.ratio() if matcher.real_quick_ratio() >= NEAR else 0)
 

@@ -17,7 +17,12 @@ class Pick:
     unit: str = ""
     why: str = ""
     paired: bool = False
-    """The column is shared with the field that this one stays below, as in 120/80."""
+    """The column holds two fields, as in 120/80."""
+
+
+def field_of(label: str) -> str:
+    """The field of a column that is labelled with its name, or as one of its rivals."""
+    return label.partition(" ")[0]
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,14 @@ class Plan:
     registry: Registry
     mapping: Mapping
     fields: dict[str, Pick] = dataclasses.field(default_factory=dict)
+    rivals: dict[str, Pick] = dataclasses.field(default_factory=dict)
+    """Further columns for a field, as `pulse 2`. They may fill its blanks, and must otherwise agree with it."""
     keys: dict[str, Pick] = dataclasses.field(default_factory=dict)
     filters: list[Filter] = dataclasses.field(default_factory=list)
     faults: list[str] = dataclasses.field(default_factory=list)
     """Why the table cannot be read as it is."""
     doubtful: list[str] = dataclasses.field(default_factory=list)
-    """The fields that those faults are about."""
+    """The fields that those faults are about, or that have rivals."""
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @functools.cached_property
@@ -63,7 +70,7 @@ class Plan:
 
     @property
     def taken(self) -> set[int]:
-        return {place for pick in (self.fields | self.keys).values() for place in pick.places}
+        return {place for pick in (self.fields | self.rivals | self.keys).values() for place in pick.places}
 
     @property
     def unread(self) -> list[str]:

@@ -16,6 +16,7 @@ from screenline.formats.mapping import NO_MAPPING, Mapping
 from screenline.formats.opening import Opener, Sources
 from screenline.formats.planner import planner_for
 from screenline.formats.records import LEADING, Conversion
+from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.spool import Spool
 from screenline.formats.summary import Summary, counted, listed, quoted
 from screenline.formats.values import TIE
@@ -124,7 +125,8 @@ class Reading:
             ordered = np.sort(hashes)
             summary.repeated_ids = int((ordered[1:] == ordered[:-1]).sum())
             self._repeats = occurrences(hashes) if summary.repeated_ids else None
-        if summary.repeated_ids and any(pc.max(batch["repeat"]).as_py() for batch in self._spool):
+        resent = summary.repeated_ids and summary.registry == PROBLEM_ROWS.name
+        if resent and any(pc.max(batch["repeat"]).as_py() for batch in self._spool):
             raise Refused("a record is in this file of problem rows twice: remove one of its rows")
         summary.notes[:0] = _notes(summary, self._numbered)
 
@@ -139,9 +141,11 @@ def _hashes(columns: dict[str, pa.Array], done: int) -> np.ndarray:
     hashes = np.arange(done, done + len(columns["row"]))
     if (ids := columns.get("record_id")) is None:
         return hashes
-    others = [columns[name].to_pylist() for name in ("source", "observed_at", "repeat") if name in columns]
+    others = [columns[name].to_pylist() for name in ("source", "observed_at") if name in columns]
     keys = zip(ids.to_pylist(), *others, strict=True) if others else ids.to_pylist()
     keyed = np.fromiter(map(hash, keys), np.int64, len(ids))
+    if "repeat" in columns:
+        keyed += columns["repeat"].to_numpy()
     return np.where(mask(ids.is_null()), hashes, keyed) if ids.null_count else keyed
 
 
@@ -165,9 +169,11 @@ def _notes(summary: Summary, numbered: int) -> Iterator[str]:
                 "Name the unit in its header."
             )
     if numbered:
-        lacking = (
-            "There is no id column" if not summary.has_ids else f"{counted(numbered, 'record')} had no id"
-        )
+        lacking = "There is no id column"
+        if summary.has_ids:
+            lacking = f"{counted(numbered, 'record')} had no id"
+        elif summary.has_subjects:
+            lacking = "A person's id names a visit only beside its date"
         yield (
             f"{lacking}, so rows stand in for ids: a corrected or longer file will add those records again "
             "instead of updating them. Give each visit a record_id."

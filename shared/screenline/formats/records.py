@@ -8,15 +8,14 @@ import pyarrow.compute as pc
 
 from screenline.errors import Refused
 from screenline.formats import keys, steps
-from screenline.formats.chunks import TEXT, Table, each_distinct
-from screenline.formats.mapping import NO_MAPPING
-from screenline.formats.planner import Planner, planner_for
+from screenline.formats.chunks import TEXT, Table, trimmed
+from screenline.formats.fields import Fields
+from screenline.formats.planner import Planner
 from screenline.formats.plans import Plan
 from screenline.formats.problems import stored_under
 from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.spool import Spool
 from screenline.formats.summary import Origin, Summary, counted, listed, quoted
-from screenline.formats.values import TIE, Values
 from screenline.studies.definition import Study
 
 LEADING = pa.schema(
@@ -32,6 +31,7 @@ LEADING = pa.schema(
         "assumed": TEXT,
     }
 )
+SHOWN = ("record_id", "subject_id", "observed_at", "edited_at", "visit_number")
 DATES = ("observed_at", "edited_at", "birth_date")
 
 
@@ -39,8 +39,7 @@ class Conversion:
     def __init__(self, planner: Planner, summary: Summary, progress: Callable[[int], object] | None) -> None:
         self.planner, self.summary, self.progress = planner, summary, progress
         self.plan = planner.plan(())
-        self.marks: set[str] = set()
-        self.values: dict[str, Values] = {}
+        self.fields = Fields(planner, summary)
         self.dates: dict[str, keys.Dates] = {}
 
     def records(self, table: Table) -> Iterator[dict[str, pa.Array]]:
@@ -63,17 +62,10 @@ class Conversion:
                 self.progress(self.summary.received + int(chunk.rows[-1]))
 
     def _survey(self, batch: pa.RecordBatch) -> None:
-        planner = (
-            planner_for(self.planner.study, NO_MAPPING)
-            if self.plan.registry is PROBLEM_ROWS
-            else self.planner
-        )
-        for name, cells in zip(batch.schema.names, batch.columns, strict=True):
-            if name in planner.lexicons:
-                if name not in self.values:
-                    self.values[name] = Values(name, planner.lexicons[name], self.marks)
-                self.values[name].survey(cells)
-            elif (key := name.removeprefix("_")) in DATES:
+        raw = dict(zip(batch.schema.names, batch.columns, strict=True))
+        self.fields.survey(raw, self.plan)
+        for name, cells in raw.items():
+            if (key := name.removeprefix("_")) in DATES:
                 self.dates.setdefault(key, keys.Dates()).survey(cells, batch["_row"])
 
     def _settle(self) -> None:
@@ -83,21 +75,11 @@ class Conversion:
             raise Refused(_none_of_the_columns(self.planner.study, plan, missing))
         if plan.faults:
             raise Refused("; ".join(plan.faults[:3]))
-        if plan.mapping.decimal:
-            self.marks.intersection_update({plan.mapping.decimal})
-            self.marks.add(plan.mapping.decimal)
         shown = {order for dates in self.dates.values() for order in dates.shown}
         for key, dates in self.dates.items():
             dates.settle(self._title(key), self.planner.mapping.dates, set(shown))
-        origins = [
-            Origin(key, plan.title(pick)) for key, pick in plan.keys.items() if key in LEADING.names[2:7]
-        ]
-        for name in self.planner.study.fields:
-            if (values := self.values.get(name)) and (pick := plan.fields.get(name)):
-                values.settle(pick)
-                if plan.registry is not PROBLEM_ROWS:
-                    values.refuse_other_coding(plan.title(pick))
-                origins.append(Origin(name, plan.title(pick), values.unit, values.why if values.unit else ""))
+        origins = [Origin(key, plan.title(pick)) for key, pick in plan.keys.items() if key in SHOWN]
+        origins += self.fields.settle(plan)
         if "birth_date" in plan.keys and "observed_at" in plan.keys:
             origins.append(
                 Origin(self.planner.age, plan.title(plan.keys["birth_date"]), "years", "at the visit")
@@ -113,9 +95,7 @@ class Conversion:
     def _convert(self, batch: pa.RecordBatch) -> dict[str, pa.Array]:
         raw = dict(zip(batch.schema.names, batch.columns, strict=True))
         rows = raw["_row"]
-        made = {name: values.convert(raw[name]) for name, values in self.values.items() if name in raw}
-        if "_overlong" in raw:
-            self._spoil(made, raw["_overlong"])
+        made = self.fields.convert(raw)
         made["row"] = rows
         made |= {key: keys.ids(raw[f"_{key}"]) for key in ("record_id", "subject_id") if f"_{key}" in raw}
         if "_observed_at" in raw:
@@ -126,24 +106,16 @@ class Conversion:
             # A person's id names a visit only together with its date.
             if "subject_id" in made and "record_id" not in self.plan.keys:
                 made["record_id"] = pc.if_else(seen.is_valid(), made["subject_id"], None)
+        seen = made.get("observed_at", pa.nulls(len(rows)))
+        signs = [raw[key] for key in ("_visit_number", "_observed_at") if key in raw]
+        # A registry's own id names one visit, with or without a date.
+        if signs and seen.null_count and "_record_id" in raw and not self.plan.registry.name:
+            made["repeat"] = keys.occasions(
+                pc.if_else(seen.is_null(), pc.coalesce(*map(trimmed, signs)), None)
+            )
         if "_edited_at" in raw:
             made["edited_at"] = self.dates["edited_at"].instants(raw["_edited_at"])
-        if assumed := " ".join(name for name, values in self.values.items() if values.why == TIE):
-            made["assumed"] = pa.repeat(assumed, len(rows))
         return made | stored_under(raw) if self.plan.registry is PROBLEM_ROWS else made
-
-    def _spoil(self, made: dict[str, pa.Array], overlong: pa.Array) -> None:
-        """A row with too many cells may have slipped sideways, so it must get no score.
-
-        The field that says so is one that no rule reads, if there is one, so that the rules still fire.
-        """
-        if name := min(made, key=self.planner.ruled.__contains__, default=None):
-            marked = each_distinct(made[name].fill_null(""), lambda cell: f"{cell[:5]} (row is too long)")
-            made[name] = pc.if_else(overlong, marked, made[name])
-            self.summary.note(
-                "Some rows have more cells than the header, so their values may have slipped sideways and they "
-                "are invalid. Put quotes around any cell that holds the separator."
-            )
 
     def _title(self, key: str) -> str:
         return self.plan.title(self.plan.keys[key]) if key in self.plan.keys else key

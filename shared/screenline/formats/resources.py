@@ -97,6 +97,8 @@ class Resource(Answer, frozen=True):
     birthDate: When = ""
     subject: Reference = Reference()
     encounter: Reference = Reference()
+    focus: tuple[Reference, ...] = ()
+    """Set where an Observation is of someone other than its subject, such as her fetus."""
     period: Period = Period()
     effectiveDateTime: When = ""
     effectiveInstant: When = ""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.cells import code
-from screenline.formats.chunks import TEXT, Chunk, Table, each_distinct, mask, trimmed
+from screenline.formats.chunks import LONG, TEXT, Chunk, Table, bounded, each_distinct, mask, trimmed
 from screenline.formats.joining import join
 from screenline.formats.keys import occurrences
 from screenline.formats.planner import Planner
@@ -19,8 +19,6 @@ from screenline.formats.problems import with_stored_keys
 from screenline.formats.registries import PROBLEM_ROWS
 from screenline.formats.summary import Summary
 
-LONG = 1000
-"""No answer has more characters, so no more are needed to tell that a cell is none."""
 Planned = Iterator[tuple[Plan, Chunk]]
 
 
@@ -55,21 +53,17 @@ def _filter(chunk: Chunk, plan: Plan, summary: Summary) -> Chunk:
 
 
 def _rename(chunk: Chunk, plan: Plan) -> pa.RecordBatch:
-    columns = {"_row": pa.array(chunk.rows)}
-    columns |= {f"_{key}": _key(chunk, key, pick) for key, pick in plan.keys.items()}
-    columns |= {name: _with_unit(*map(chunk.column, pick.places)) for name, pick in plan.fields.items()}
-    columns |= {
-        name: _bounded(cells) for name, cells in columns.items() if cells.nbytes > LONG and name != "_row"
-    }
-    if chunk.overlong is not None:
-        columns["_overlong"] = pa.array(chunk.overlong)
-    return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-
-
-def _bounded(cells: pa.Array) -> pa.Array:
-    longest = pc.max(pc.utf8_length(cells)).as_py() or 0
-    limits.at_most(limits.CELL, longest, "characters in a cell")
-    return pc.utf8_slice_codeunits(cells, 0, LONG) if longest > LONG else cells
+    columns = {f"_{key}": _key(chunk, key, pick) for key, pick in plan.keys.items()}
+    picks = plan.fields | plan.rivals
+    columns |= {label: _with_unit(*map(chunk.column, pick.places)) for label, pick in picks.items()}
+    columns = {name: bounded(cells) if cells.nbytes > LONG else cells for name, cells in columns.items()}
+    if chunk.slipped is not None:
+        # Only its first cell is surely in place. Any other key may be a name, or the id of someone else.
+        for key, pick in plan.keys.items():
+            if pick.places != (0,):
+                columns[f"_{key}"] = pc.if_else(chunk.slipped, None, columns[f"_{key}"])
+        columns["_slipped"] = pa.array(chunk.slipped)
+    return pa.RecordBatch.from_arrays([pa.array(chunk.rows), *columns.values()], ["_row", *columns])
 
 
 def _key(chunk: Chunk, key: str, pick: Pick) -> pa.Array:

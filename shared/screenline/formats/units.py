@@ -12,11 +12,12 @@ Numbers = TypeVar("Numbers", float, np.ndarray)
 SAME = [
     {fold(spelling) for spelling in spellings}
     for spellings in (
-        ("°C", "ºC", "Â°C", "Cel", "Celsius", "centigrade", "deg C", "degree C", "degrees C", "degrees Celsius"),
-        ("°F", "ºF", "Â°F", "Fahrenheit", "deg F", "degree F", "degrees F", "degrees Fahrenheit"),
+        ("°C", "ºC", "0C", "Â°C", "Cel", "Celsius", "centigrade", "deg C", "degree C", "degrees C", "degrees Celsius"),
+        ("°F", "ºF", "0F", "Â°F", "Fahrenheit", "deg F", "degree F", "degrees F", "degrees Fahrenheit"),
         ("mmol/L", "mmol", "mmol per L", "mmol per litre", "mM"),
         ("mg/dL", "mg%", "mg per dL", "mg/100 mL"),
-        ("per minute", "/min", "per min", "1/min", "bpm", "b/min", "beats/min", "beats/minute", "beats per minute"),
+        ("per minute", "/min", "per min", "1/min", "bpm", "b/min", "beats/min", "beats/minute", "beats per min",
+         "beats per minute"),
         ("years", "year", "yrs", "yr", "y", "a", "years old", "completed years"),
         ("weeks", "week", "wks", "wk"),
         ("months", "month", "mo"),
@@ -24,6 +25,8 @@ SAME = [
         ("lb", "lbs", "pounds", "[lb_av]"),
     )
 ]  # fmt: skip
+ANY_FIELDS = {"mmhg", "cm", "g", "mg", "%", "kpa", "kelvin", "days"}.union(*SAME) - set("yafc")
+"""Units of whatever field, without the single letters that may as well be answers."""
 
 
 def units_of(field: Field) -> list[str]:
@@ -56,16 +59,7 @@ def in_header(field: Field, header: str) -> str:
 
 
 def looks_like_one(text: str) -> bool:
-    """Whether a cell is a unit, of whatever field. A single letter may as well be an answer."""
-    known = fold(text) in {"mmhg", "cm", "g", "mg", "%", "kpa", "kelvin", "days"}.union(*SAME) and fold(
-        text
-    ) not in (
-        "y",
-        "a",
-        "f",
-        "c",
-    )
-    return known or text.startswith("°") or bool(re.fullmatch(r"\([^\d()]+\)|\[[^\d]+\]", text))
+    return fold(text) in ANY_FIELDS or bool(re.fullmatch(r"°.*|\([^\d()]+\)|\[[^\d]+\]", text))
 
 
 def ends_in_one(header: str) -> bool:

@@ -17,21 +17,24 @@ TIE = "assumed: its values fit other units as well"
 
 
 class Values:
-    """One field of one table."""
+    """One column of one table."""
 
     def __init__(self, name: str, lexicon: Lexicon, marks: set[str]) -> None:
         self.name, self.lexicon, self.field = name, lexicon, lexicon.field
         self.marks = marks
         """The decimal marks that the table's numbers show beyond doubt, shared by all its fields."""
-        self.rivals = units.units_of(self.field) if self.field.other_units else []
+        self.units = units.units_of(self.field) or [""]
         self.named: Counter[str] = Counter()
         self.fitting: Counter[str] = Counter()
         self.codes: Counter[str] = Counter()
         self.bare = 0
+        self.pairs = 0
         self.paired = False
-        self.unit = self.why = ""
+        self.title = self.unit = self.why = ""
         yes_no = len(self.field.choices) == 2 and lexicon.words.keys() >= {"yes", "no"}
-        self.scale = (0, 1) if yes_no else self.field.range if self.field.answers else None
+        scale = (0, 1) if yes_no else self.field.range if self.field.answers else None
+        self.scale = None if lexicon.source.values or lexicon.source.reversed else scale
+        """The lowest and highest code, unless a mapping has said what the codes mean."""
 
     def survey(self, cells: pa.Array) -> None:
         if self._varied(cells):
@@ -40,59 +43,55 @@ class Values:
             numbers, cells = _plain_numbers(cells)
             self.bare += int(np.isfinite(numbers).sum())
             self.fitting.update(
-                {unit: int(self.lexicon.possible(numbers, unit).sum()) for unit in self.rivals}
+                {unit: int(self.lexicon.possible(numbers, unit).sum()) for unit in self.units}
             )
         for text, count in tally(cells):
             if self.scale and len(text) <= 4:
                 self.codes[code(text) if len(text) > 1 else text] += count
             if not isinstance(cell := self.lexicon.read(text), Number):
                 continue
+            if self.lexicon.part and PAIR.search(text):
+                self.pairs += count
             if cell.mark and cell.grouped is None:
                 self.marks.add(cell.mark)
             if cell.unit:
                 self.named[cell.unit] += count
                 continue
             self.bare += count
-            for unit in self.rivals:
+            for unit in self.units:
                 self.fitting[unit] += count * self.lexicon.possible(cell.value, unit)
 
     def _varied(self, cells: pa.Array) -> bool:
         """Unrounded numbers hardly repeat, so reading each distinct cell once would not be quick."""
         return self.lexicon.literal and len(cells) > 1000 and len(cells[:1000].unique()) > 600
 
-    def settle(self, pick: Pick) -> None:
+    def settle(self, pick: Pick, title: str = "") -> None:
         """Choose the unit of the cells that name none."""
-        self.paired = pick.paired
+        self.paired, self.title = pick.paired, title
         if self.named and not self.bare:
             self.unit, self.why = " and ".join(self.named), "each cell says so"
         elif pick.unit:
             self.unit, self.why = pick.unit, pick.why
-        elif not self.rivals or not self.bare:
+        elif not self.field.other_units or not self.bare:
             self.unit, self.why = self.field.unit, USUAL
         else:
-            votes = {unit: (self.fitting[unit] + self.named[unit], self.named[unit]) for unit in self.rivals}
+            votes = {unit: (self.fitting[unit] + self.named[unit], self.named[unit]) for unit in self.units}
             best = [unit for unit in votes if votes[unit] == max(votes.values())]
             self.unit = best[0]
             self.why = "its cells say so" if self.named[self.unit] else "most values fit it"
             if len(best) > 1:
                 self.why = TIE if votes[self.unit][0] else USUAL
 
-    def refuse_other_coding(self, column: str) -> None:
-        """Answers coded 1 to 4 would mostly pass for answers of 0 to 3, each one step too high."""
-        if not self.scale or not self.codes or self.lexicon.source.values or self.lexicon.source.reversed:
-            return
-        low, high = map(code, self.scale)
-        for beyond, far_end in ((code(self.scale[1] + 1), low), (code(self.scale[0] - 1), high)):
-            known = beyond in self.lexicon.recoded or beyond in self.lexicon.words
-            if (
-                self.codes[beyond] >= max(3, self.codes.total() / 20)
-                and not self.codes[far_end]
-                and not known
-            ):
-                raise Refused(
-                    f'the column "{column}" often holds {beyond} and never {far_end}, so it seems not to be coded '
-                    f"{low} to {high} as {self.name} is: say in a mapping what its codes mean"
-                )
+    @property
+    def hopeless(self) -> bool:
+        """Whether no cell is a value of this field, as in a `BP` column of `high` and `normal`."""
+        return not (self.pairs if self.paired else self.field.choices or self.named or self.fitting.total())
+
+    @property
+    def likelier_unit(self) -> str:
+        """The unit that most cells are possible in, if they are not in the column's own."""
+        likely = max(self.units, key=self.fitting.__getitem__)
+        return likely if self.fitting[likely] > self.bare / 2 > self.fitting[self.unit] else ""
 
     def convert(self, cells: pa.Array) -> pa.Array:
         if not self._varied(cells) or "," in self.marks or self.paired:
@@ -106,7 +105,7 @@ class Values:
         cell = self.lexicon.read(text)
         if not isinstance(cell, Number):
             return cell
-        if self.paired and not PAIR.search(text):
+        if self.paired and self.field.below and not PAIR.search(text):
             return f"{cell.value:g}/?"
         unit = cell.unit or self.unit
         return self.lexicon.spell(

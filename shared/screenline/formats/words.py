@@ -19,6 +19,11 @@ def fold(header: str) -> str:
     return re.sub(r"(?<=[a-z])0+(?=\d)", "", re.sub(r"[^\w%]|_", "", _bare(header)))
 
 
+def words_of(header: str) -> list[str]:
+    """`SystolicBP_2` is `systolic`, `bp` and `2`."""
+    return re.findall(r"[^\W\d_]+|\d+|%", _bare(re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", header)))
+
+
 def plain(cell: str) -> str:
     """An answer without case, accents or joining marks. Signs stay, since `<5` is not `>5`."""
     text = re.sub(r"[\u2010-\u2015−]", "-", re.sub("['’\ufffd]", "", _bare(cell)))

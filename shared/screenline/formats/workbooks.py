@@ -11,21 +11,26 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.chunks import SIZE, Table, text_of
-from screenline.formats.grids import TOP, Header, find_header, from_rows, without_clutter
+from screenline.formats.grids import chunk_of
+from screenline.formats.headings import TOP, Header, find_header, skip_titles
 from screenline.formats.planner import Planner
 from screenline.formats.summary import Summary, quoted
 
 
 def read_workbook(file: BinaryIO, planner: Planner, summary: Summary) -> Iterator[Table]:
-    """Every sheet with more than half as many of the study's columns as the best one, such as one a month."""
-    sheets = _sheets(file, planner.mapping.sheet)
-    headers = {name: _header(sheet, planner) for name, sheet in sheets.items()}
+    """Each visible sheet that has most of what the best one has, such as one a month, or a record that a rule reads."""
+    sheets, hidden = _sheets(file, planner.mapping.sheet)
+    headers = {name: find_header(_top(sheet), planner) for name, sheet in sheets.items()}
     best = max((header.found for header in headers.values()), default=0)
-    chosen = [name for name, header in headers.items() if header.found > best / 2] or list(sheets)[:1]
+    chosen = [
+        name
+        for name, header in headers.items()
+        if header.found > best / 2 or _ruled(sheets[name], header, planner)
+    ] or list(sheets)[:1]
     if not chosen:
         raise Refused("the workbook is empty")
-    if len(sheets) > 1:
-        others = [name for name in sheets if name not in chosen]
+    if len(sheets) + len(hidden) > 1:
+        others = [name for name in (*sheets, *hidden) if name not in chosen]
         summary.note(f"Sheets read: {quoted(chosen)}." + (f" Not read: {quoted(others)}." if others else ""))
     return (_table(sheets[name], headers[name], planner, summary) for name in chosen)
 
@@ -51,18 +56,17 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
-def _sheets(file: BinaryIO, wanted: str) -> dict[str, CalamineSheet]:
+def _sheets(file: BinaryIO, wanted: str) -> tuple[dict[str, CalamineSheet], list[str]]:
+    """The sheets that may be read and hold anything, and the names of the hidden ones."""
     try:
         book = CalamineWorkbook.from_filelike(file)
         listed = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         names = [sheet.name for sheet in listed if sheet.visible == SheetVisibleEnum.Visible]
         if wanted and not (names := [sheet.name for sheet in listed if sheet.name == wanted]):
             raise Refused(f'the mapping names the sheet "{wanted}", but there are {quoted(book.sheet_names)}')
-        return {
-            name: sheet
-            for name in names
-            if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).end
-        }
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        hidden = [sheet.name for sheet in listed if sheet.name not in sheets and not wanted]
+        return {name: sheet for name, sheet in sheets.items() if sheet.end}, hidden
     except CalamineError as error:
         raise Refused(
             f"this is not a workbook that can be opened, or it is damaged or locked: {error}"
@@ -74,14 +78,19 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     return sheet.iter_rows(preserve_errors=True)
 
 
-def _header(sheet: CalamineSheet, planner: Planner) -> Header:
-    top = itertools.islice(_rows(sheet), TOP)
-    return find_header([[text_of(cell) or "" for cell in row] for row in top], planner)
+def _top(sheet: CalamineSheet) -> list[list[str]]:
+    return [[text_of(cell) or "" for cell in row] for row in itertools.islice(_rows(sheet), TOP)]
+
+
+def _ruled(sheet: CalamineSheet, header: Header, planner: Planner) -> bool:
+    plan = planner.plan(header.names)
+    records = (planner.is_record(plan, row) for row in _top(sheet)[header.below :])
+    return not planner.ruled.isdisjoint(plan.fields) and any(records)
 
 
 def _table(sheet: CalamineSheet, header: Header, planner: Planner, summary: Summary) -> Table:
-    summary.skip("rows of titles or units", header.titles)
+    skip_titles(header, summary)
     rows, done = itertools.islice(_rows(sheet), header.below, None), header.below
     while (some := list(itertools.islice(rows, SIZE))) or done == header.below:
-        yield without_clutter(from_rows(some, header, done), len(some), header, planner, summary)
+        yield chunk_of(some, done, header, planner, summary)
         done += len(some) or 1
