@@ -22,6 +22,8 @@ from tests.formats.helpers import ANXIETY, column, take, values
         ("3. BP (diastolic), mmHg", "72", "diastolic_bp", "72"),
         ("Fasting Blood Sugar Level (mg/dL)", "90", "blood_sugar", "5"),
         ("Maternal pulse (beats per min)", "76", "heart_rate", "76"),
+        ("What is the mother's age?", "27", "age", "27"),
+        ("ï»¿Age", "27", "age", "27"),
         ("Age of mother", "27", "age", "27"),
         ("Body Temperature(F) ", "100.4", "body_temp", "38"),
         ("Temp ℉", "37", "body_temp", "37 °F"),
@@ -61,6 +63,7 @@ def test_missing_fields_come_with_the_nearest_headers():
         "pulse,pulse",
         "pulse,pulse.1",
         "HR 1,HR 2",
+        "pulse,Pulse 2 (bpm)",
         "pulse,Repeat pulse",
         "pulse,Pulse (2nd reading)",
     ],
@@ -92,6 +95,15 @@ def test_an_item_may_be_numbered_as_a_question(header):
 
 def test_the_total_beside_item_nine_is_not_taken_for_it():
     assert column("phq9", "phq9,phq9_9\n3,0\n", ANXIETY) == ["0"]
+
+
+def test_a_filler_counts_where_a_study_tells_fields_apart_by_it():
+    study = parse_study("""
+name = "sugar"
+outcomes.ill = {}
+fields = { fasting_glucose.unit = "mM", glucose.unit = "mM", mother_age.unit = "years" }
+""")
+    assert values("Glucose level,Glucose (fasting),Age\n9,5,2\n", study) == ["1,5,9,"]
 
 
 def test_an_item_is_known_by_a_phrase_of_its_question():

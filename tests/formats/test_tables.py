@@ -96,6 +96,11 @@ def test_a_row_with_anything_in_it_is_a_record():
     assert summary.skipped == {"empty rows": 1}
 
 
+@pytest.mark.parametrize("last", ["#2,", "ANC 2026 001,", "see the note: late,170"])
+def test_a_last_record_is_not_taken_for_a_remark(last):
+    assert len(values(f"id,sbp\n1,112\n{last}\n")) == 2
+
+
 def test_total_as_an_answer_is_a_record():
     assert column("age", "previa,age\nTotal,30\npartial,31\nTotal,32\n") == ["30", "31", "32"]
     assert column("age", "previa,age\npartial,31\nTotal,32\n") == ["31", "32"]

@@ -18,7 +18,7 @@ from screenline.formats.summary import Summary
 from screenline.formats.words import fold, tidy
 
 TOTALS = {"total", "totals", "grand total", "sum", "average", "mean"}
-NOTE = re.compile(r"[#*(]|.*: |(\S+ ){2}")
+NOTE = re.compile(r"# |[*(]|.*: |([^\W\d]+ ){2}[^\W\d]")
 """How a remark below a table starts, unlike an id or a value."""
 CLOSING = 10
 """Totals and remarks are looked for in this many last rows."""

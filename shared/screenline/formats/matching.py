@@ -14,10 +14,19 @@ from screenline.formats.words import fold
 from screenline.studies.definition import Study
 
 KEYS = {
-    "record_id": ("record id", "visit id", "encounter id", "assessment id", "submission id", "id", "uuid"),
+    "record_id": (
+        "record id",
+        "visit id",
+        "encounter id",
+        "assessment id",
+        "submission id",
+        "response id",
+        "id",
+        "uuid",
+    ),
     "subject_id": (
         *("subject id", "patient id", "participant id", "client id", "mother id", "woman id", "person id"),
-        *("study id", "patient number", "patient no", "mrn"),
+        *("study id", "respondent id", "patient number", "patient no", "mrn"),
     ),
     "observed_at": (
         *("observed at", "visit date", "date of visit", "encounter date", "assessment date"),

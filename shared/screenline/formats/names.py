@@ -12,23 +12,10 @@ from screenline.studies.definition import Field, Study
 BRACKETS = re.compile(r"\(([^()]*)\)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
 NUMBERED_QUESTION = re.compile(r"\s*([a-z][\w -]{0,12}\d)(?:[.:)]| [-–])\s+(?!total|score|sum)\S+\s+\S", re.I)
 ITEM_WORD = re.compile(r"(q|item|question)0*(?=\d+$)")
-COUNTERS = re.compile(r"^\s*q?\d+[a-z]?[.)]\s|(?<=[a-z])[ _.(#]*0?[1-3](st|nd|rd)?( reading)?\)?\s*$", re.I)
-"""A question's number before a header, or a reading's after it."""
+NUMBERING = re.compile(r"^\s*q?\d+[a-z]?[.)]\s|\b(1st|2nd|3rd)\b", re.I)
 FILLERS = {
-    *(
-        "of",
-        "the",
-        "in",
-        "at",
-        "s",
-        "maternal",
-        "mother",
-        "mothers",
-        "patient",
-        "current",
-        "visit",
-        "required",
-    ),
+    *("what", "is", "your", "her", "i", "s", "of", "the", "in", "at"),
+    *("maternal", "mother", "mothers", "patient", "current", "visit", "required"),
     *("level", "reading", "measurement", "measured", "value", "result", "first", "second", "third", "repeat"),
     *("sitting", "resting", "random", "fasting", "oral", "axillary"),
 }
@@ -57,7 +44,7 @@ class Names:
     def __init__(self, study: Study) -> None:
         self.fields = study.fields
         self._known: dict[str, Named] = {}
-        self._wordings: dict[frozenset[str], str] = {}
+        self._wordings: list[tuple[set[str], str]] = []
         self._phrases: dict[str, str] = {}
         others: dict[str, set[Named]] = {}
         for name, field in study.fields.items():
@@ -67,10 +54,11 @@ class Names:
             for alias in map(fold, field.paired_as):
                 self._learn(alias, Named(name, role="pair"), field)
             if field.unit:
-                wordings = (
-                    frozenset(words_of(alias)) - FILLERS for alias in (name, field.label, *field.aliases)
-                )
-                self._wordings |= dict.fromkeys(filter(None, wordings), name)
+                self._wordings += [
+                    (set(words), name)
+                    for words in map(words_of, (name, field.label, *field.aliases))
+                    if words
+                ]
             if field.answers:
                 self._phrases |= {alias: name for alias in map(fold, field.aliases) if len(alias) >= PHRASE}
         for alias, named in others.items():
@@ -104,15 +92,18 @@ class Names:
 
     def _reworded(self, header: str) -> Named | None:
         """A measurement's words in any order, among fillers and a unit: `3. Resting BP (systolic), mmHg`."""
-        words = [word for word in words_of(COUNTERS.sub("", header)) if word not in FILLERS]
-        for wording, name in self._wordings.items():
+        words, found = words_of(NUMBERING.sub("", header)), {}
+        for wording, name in self._wordings:
             if wording.issubset(words):
-                rest = "".join(word for word in words if word not in wording)
-                unit = units.spellings(self.fields[name]).get(rest, "")
-                # Only a vital sign is read twice. `age2` is a square, or someone else's.
-                if (unit or not rest) and (self.fields[name].normal or not header.rstrip()[-1].isdigit()):
-                    return Named(name, unit)
-        return None
+                # Only a vital sign is read twice, as in `SBP 2`. `age2` is a square, and `2 hr` a time.
+                counters = ("1", "2", "3") if self.fields[name].normal and not words[0].isdigit() else ()
+                rest = "".join(word for word in words if word not in {*wording, *FILLERS, *counters})
+                if (unit := units.spellings(self.fields[name]).get(rest, "")) or not rest:
+                    found[Named(name, unit)] = wording
+        # `fasting glucose` wins over `glucose` where a study has both.
+        return next(
+            (named for named in found if all(found[named] >= other for other in found.values())), None
+        )
 
     def _qualified(self, header: str) -> Named | None:
         named = self._known.get(fold(BRACKETS.sub("", header)))
