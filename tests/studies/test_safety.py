@@ -128,6 +128,13 @@ def test_an_alert_quotes_the_values_and_says_when_the_unit_was_assumed():
     assert result == "severe hypertension (168/112 mmHg); very high blood sugar (25 mmol/L) (unit assumed)"
 
 
+def test_an_abnormal_value_is_never_said_to_protect():
+    low, normal = score(
+        VITALS, pd.DataFrame([WELL | {"systolic_bp": 85}, WELL | {"systolic_bp": 90}])
+    ).reasons
+    assert ("systolic" in low, "systolic" in normal) == (False, True)
+
+
 def test_answered_items_fire_the_rule_that_they_already_prove():
     [result] = results("recurrent-anxiety", [dict.fromkeys(("gad1", "gad2", "gad3", "gad4"), "3")])
     assert result["alerts"] == "moderate or severe anxiety (GAD-7 at least 12)"

@@ -28,11 +28,16 @@ def reasons(
 ) -> pa.Array:
     """For each of `rows`, the answers that raise its risk most and those that protect most."""
     said: list[str] = []
+    contributions = contributions.copy()
     phrase_of = np.empty(contributions.shape, np.int32)
     for place, (name, column) in enumerate(columns.items()):
         distinct, indices = phrases(study, name, column, rows)
         phrase_of[:, place] = indices + len(said)
         said += distinct
+        if normal := column.variable.normal:
+            # A model may score a pressure of 85 as the safest of all, but no nurse should read that it protects.
+            abnormal = (column.value[rows] < normal[0]) | (column.value[rows] > normal[1])
+            contributions[abnormal & (contributions[:, place] < 0), place] = 0
     vocabulary = pa.array(said, pa.string())
 
     order = np.argsort(contributions, axis=1, kind="stable") + np.arange(len(rows))[:, None] * len(columns)
