@@ -26,6 +26,7 @@ SETUP = {
     "postgresql": (
         "SET enable_seqscan = off",
         "SET jit = off",
+        "SET max_parallel_workers_per_gather = 0",
         "SET idle_in_transaction_session_timeout = '5min'",
     ),
 }

@@ -253,7 +253,7 @@ flags = Table(
     required("latest", sa.SmallInteger),
     Index("flags_by_visit", "visit", "outcome", unique=True),
     partial("flags_worklist", "district", "level", "id", where="state <> 'closed'"),
-    partial("flags_by_person", "person", "district", "level", "id", where="state <> 'closed'"),
+    partial("flags_by_person", "person", "level", "id", where="state <> 'closed'"),
     partial("flags_unseen", "district", "study", "opened_at", where="state = 'open' AND level = 3"),
     sqlite_autoincrement=True,
 )

@@ -35,23 +35,23 @@ class Wanted:
     def levels(self) -> list[int]:
         return [FLAGS.index(self.level)] if self.level else [URGENT, REVIEW]
 
-    def among(self, table: sa.FromClause) -> sa.Select:
-        """Those that match, of whatever level."""
-        query = _not_closed(table, self.district)
+    def among(self, table: sa.FromClause) -> list[sa.ColumnElement[bool]]:
+        """What a flag must meet, but for its district and its level."""
+        conditions = [_not_closed(table)]
         if self.study:
-            query = query.where(table.c.study == self.study)
+            conditions.append(table.c.study == self.study)
         if self.since:
-            query = query.where(table.c.day >= self.since.isoformat())
+            conditions.append(table.c.day >= self.since.isoformat())
         if self.until:
-            query = query.where(table.c.day <= self.until.isoformat())
-        return query
+            conditions.append(table.c.day <= self.until.isoformat())
+        return conditions
 
 
 def open_flags(
     connection: sa.Connection, wanted: Wanted, cursor: str | None, limit: int
 ) -> tuple[list[Flag], str | None]:
     """A page of flags, worst and then newest first, and the cursor of the next page."""
-    rows, following = _page(connection, wanted.among(flags), wanted.levels, cursor, limit)
+    rows, following = _page(connection, wanted, cursor, limit)
     return [_shown(row) for row in rows], following
 
 
@@ -60,17 +60,19 @@ def people(
 ) -> tuple[list[Flag], str | None]:
     """Likewise, but only each person's leading flag, with her `others` that are open, wanted or not."""
     rival = flags.alias("rival")
-    hers = wanted.among(rival).with_only_columns(rival.c.id).where(rival.c.person == flags.c.person)
-    hers = hers.where(rival.c.level.between(wanted.levels[-1], wanted.levels[0]))
+    hers = sa.select(rival.c.id).where(
+        rival.c.person == flags.c.person,
+        rival.c.level.between(wanted.levels[-1], wanted.levels[0]),
+        _also_in(rival, wanted.district),
+        *wanted.among(rival),
+    )
     first = hers.order_by(rival.c.level.desc(), rival.c.id.desc()).limit(1).scalar_subquery()
-    query = wanted.among(flags).where(flags.c.id == first)
-    leading, following = _page(connection, query, wanted.levels, cursor, limit)
+    leading, following = _page(connection, wanted, cursor, limit, flags.c.id == first)
 
     lines: dict[str, Flag] = {row.person: _shown(row) | {"others": [], "more": 0} for row in leading}
-    theirs = _not_closed(flags, wanted.district).where(Among(flags.c.person, "people"))
-    theirs = theirs.with_only_columns(
+    theirs = sa.select(
         *flags.c["id", "person", "visit", "study", "outcome", "level", "changed", "day"]
-    )
+    ).where(Among(flags.c.person, "people"), _also_in(flags, wanted.district), _not_closed(flags))
     rows = connection.execute(theirs, {"people": lines}).all()
     for row in sorted(rows, key=lambda row: (row.level, row.id), reverse=True):
         line = lines[row.person]
@@ -93,16 +95,20 @@ def counts(connection: sa.Connection, district: str, study: str | None) -> Count
     return found
 
 
-def _not_closed(table: sa.FromClause, district: str) -> sa.Select:
+def _not_closed(table: sa.FromClause) -> sa.ColumnElement[bool]:
     """Spelt as the partial indexes spell it, so that both engines use them."""
-    return sa.select(table).where(
-        table.c.state != sa.literal_column("'closed'"), table.c.district == district
-    )
+    return table.c.state != sa.literal_column("'closed'")
+
+
+def _also_in(table: sa.FromClause, district: str) -> sa.ColumnElement[bool]:
+    """Spelt so that no index fits: with stale statistics, PostgreSQL would walk the district to find a person."""
+    return table.c.district + "" == district
 
 
 def _page(
-    connection: sa.Connection, query: sa.Select, levels: list[int], cursor: str | None, limit: int
+    connection: sa.Connection, wanted: Wanted, cursor: str | None, limit: int, *also: sa.ColumnElement[bool]
 ) -> tuple[list[sa.Row], str | None]:
+    query = sa.select(flags).where(flags.c.district == wanted.district, *wanted.among(flags), *also)
     start, before = _position(cursor) if cursor else (URGENT, PAST_ALL)
 
     def part(level: int) -> sa.Select:
@@ -111,7 +117,7 @@ def _page(
         newest = query.where(flags.c.level == level, flags.c.id < below).order_by(flags.c.id.desc())
         return newest.limit(limit + 1).subquery().select()
 
-    found = sa.union_all(*map(part, levels)).subquery()
+    found = sa.union_all(*map(part, wanted.levels)).subquery()
     detailed = sa.select(
         *found.c["id", "person", "visit", "study", "outcome", "level", "state", "changed", "edition", "day"],
         *records.c["record_id", "subject_id", "observed_at", "source"],

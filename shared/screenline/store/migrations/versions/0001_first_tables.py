@@ -94,9 +94,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "flags_by_person", "flags", ["person", "district", "level", "id"], **_where("state <> 'closed'")
-    )
+    op.create_index("flags_by_person", "flags", ["person", "level", "id"], **_where("state <> 'closed'"))
     op.create_index("flags_by_visit", "flags", ["visit", "outcome"], unique=True)
     op.create_index(
         "flags_unseen", "flags", ["district", "study", "opened_at"], **_where("state = 'open' AND level = 3")
