@@ -128,15 +128,13 @@ def _one_at_a_time(model: Path, runs: int, count: int) -> Iterator[Target]:
     with _screenline(model) as server:
         token = {"Authorization": f"Bearer {server.district().token}"}
 
-        def send_and_read(connection: http.client.HTTPConnection, body: str) -> None:
-            upload = json.loads(_ask(connection, "POST", f"/v1/studies/{VITALS}/uploads", body, token))
-            assert b'"scored"' in _ask(
-                connection, "GET", f"/v1/uploads/{upload['id']}/results?wait=60", None, token
-            )
+        def send_and_wait(connection: http.client.HTTPConnection, body: str) -> None:
+            upload = json.loads(_ask(connection, "POST", f"/v1/studies/{VITALS}/uploads?wait=60", body, token))
+            assert (upload["state"], upload["counts"]["scored"]) == ("done", 1)
 
         bodies = [[json.dumps([row]) for row in _rows(count).to_dict("records")] for _ in range(runs)]
         ours = Sample(
-            tuple(_rate(server.port, each, CLIENTS, send_and_read) for each in bodies), "requests/s"
+            tuple(_rate(server.port, each, CLIENTS, send_and_wait) for each in bodies), "requests/s"
         )
     with _bentoml(model) as port:
         for route, name in (
@@ -151,7 +149,7 @@ def _one_at_a_time(model: Path, runs: int, count: int) -> Iterator[Target]:
             _, *rates = (
                 _rate(port, [json.dumps({"rows": [row]}) for row in each], CLIENTS, send) for each in rows
             )
-            work = f"One record a request, {CLIENTS} clients, until its result is read"
+            work = f"One record a request, {CLIENTS} clients, until its result can be read"
             yield Target(work, ours, name, Sample(tuple(rates), "requests/s"), at_least=4)
 
 

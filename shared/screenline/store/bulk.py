@@ -1,5 +1,6 @@
 """Moves many rows at once, in the quickest way that each engine has."""
 
+import functools
 import io
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 SQLITE_VARIABLES = 32_000
+SEPARATOR = "\x1f"
 ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_(), bytes: pa.binary()}
 
 
@@ -25,6 +27,23 @@ def fetch(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> 
         kind = ARROW_TYPES[column.type.python_type]
         arrays[name] = pa.array(np.array(values, bool)) if kind == pa.bool_() else pa.array(values, kind)
     return pa.record_batch(arrays)
+
+
+def fetch_joined(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> pa.RecordBatch:
+    """As `fetch`, in no order, for whole numbers and our own texts, none of them null.
+
+    The database joins each column into one text, which spares the driver an object for each cell.
+    """
+    joined = connection.execute(_joined(query), parameters).one()
+    split = (pc.split_pattern(text, SEPARATOR).values if text is not None else pa.nulls(0) for text in joined)
+    kinds = {name: ARROW_TYPES[column.type.python_type] for name, column in query.selected_columns.items()}
+    return pa.record_batch({name: cells.cast(kinds[name]) for name, cells in zip(kinds, split, strict=True)})
+
+
+@functools.lru_cache(maxsize=256)
+def _joined(query: sa.Select) -> sa.Select:
+    columns = (sa.func.aggregate_strings(sa.cast(column, sa.Text), SEPARATOR) for column in query.selected_columns)
+    return query.with_only_columns(*columns)
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: pa.RecordBatch, /, **constants: Any) -> None:
@@ -42,17 +61,20 @@ def insert(connection: sa.Connection, table: sa.Table, rows: pa.RecordBatch, /, 
 
 
 def _load_sqlite(driver: Any, table: str, constants: Mapping[str, Any], columns: list[pa.Array]) -> None:
-    """Many rows a statement: `executemany` would give up and retake the interpreter lock for each row."""
+    """Many rows a statement: `executemany` would give up and retake the interpreter lock for each row.
+
+    `OR FAIL` spares each statement a journal of its own: an error undoes the whole transaction anyway.
+    """
     cells = np.empty((len(columns[0]), len(columns)), object)
     for place, column in enumerate(columns):
         cells[:, place] = column.to_numpy(zero_copy_only=False)
         if column.null_count:  # SQLite stores NaN as NULL, and Python binds a float much faster than None.
             cells[column.is_null().to_numpy(zero_copy_only=False), place] = np.nan
     row = f"({','.join('?' * len(columns))})"
-    step = min(500, SQLITE_VARIABLES // len(columns))
+    step = min(2_000, SQLITE_VARIABLES // len(columns))
     for start in range(0, len(cells), step):
         part = cells[start : start + step]
-        statement = f"INSERT INTO {table} SELECT {'?, ' * len(constants)}* FROM (VALUES {','.join([row] * len(part))})"
+        statement = f"INSERT OR FAIL INTO {table} SELECT {'?, ' * len(constants)}* FROM (VALUES {','.join([row] * len(part))})"
         driver.execute(statement, [*constants.values(), *part.ravel().tolist()])
 
 

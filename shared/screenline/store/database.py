@@ -17,10 +17,12 @@ from screenline.store import tables
 MIGRATIONS = Path(__file__).with_name("migrations")
 SETUP = {
     "sqlite": (
+        "PRAGMA page_size = 16384",
         "PRAGMA journal_mode = WAL",
+        "PRAGMA temp_store = MEMORY",
         "PRAGMA secure_delete = ON",
         "PRAGMA cache_size = -65536",
-        "PRAGMA wal_autocheckpoint = 16384",
+        "PRAGMA wal_autocheckpoint = 4096",
     ),
     # A large upload outgrows the planner's statistics in seconds, and every frequent query has an index.
     "postgresql": (

@@ -72,9 +72,13 @@ def answers_of(
     connection: sa.Connection, study: Study, ids: np.ndarray, only: sa.ColumnElement[bool] | None = None
 ) -> pa.RecordBatch:
     """Stored records as the scorer takes them, with their `id`."""
+    return with_answers(bulk.fetch_joined(connection, _answers(only), ids=ids), answer_names(study))
+
+
+@functools.lru_cache(maxsize=64)
+def _answers(only: sa.ColumnElement[bool] | None) -> sa.Select:
     query = sa.select(*records.c["id", "answers"]).where(Among(records.c.id, "ids"))
-    rows = bulk.fetch(connection, query if only is None else query.where(only), ids=ids)
-    return with_answers(rows, answer_names(study))
+    return query if only is None else query.where(only)
 
 
 def of_upload(

@@ -26,7 +26,7 @@ _WAITING = (
 )
 _END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
 _REVISIONS = sa.select(*records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
-_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status", "alerts"]).where(
+_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status"], sa.func.coalesce(results.c.alerts, "").label("alerts")).where(
     Among(results.c.record, "ids"), LATEST
 )
 _REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.release == sa.bindparam("again"))
@@ -79,7 +79,7 @@ def compare(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[str, int]:
 
 
 def standing_results(connection: sa.Connection, ids: np.ndarray) -> pa.RecordBatch:
-    return bulk.fetch(connection, _STANDING, ids=ids)
+    return bulk.fetch_joined(connection, _STANDING, ids=ids)
 
 
 def _writable(
@@ -87,7 +87,7 @@ def _writable(
 ) -> pa.RecordBatch:
     """The message's results, less those of erased records and those that a later release has overtaken."""
     overtaken = standing["record"].to_numpy()[standing["release"].to_numpy() > message.release]
-    revisions = bulk.fetch(connection, _REVISIONS, ids=ids[~np.isin(ids, overtaken)])
+    revisions = bulk.fetch_joined(connection, _REVISIONS, ids=ids[~np.isin(ids, overtaken)])
     found = pc.index_in(message.rows["record"], revisions["id"])
     rows = message.rows.filter(found.is_valid()) if found.null_count else message.rows
     for name in ("visit", "current"):

@@ -1,5 +1,6 @@
 """A batch's values and remarks, held column by column."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from screenline.studies.definition import Variable
 
 
+@functools.lru_cache(maxsize=2**14)
 def spell(number: float, decimals: int = 9) -> str:
     """A number as people write it: 37 and 36.8, never 37.0 or 36.800000000000004."""
     return f"{round(number, decimals) + 0.0:.15g}"

@@ -9,10 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST = 256
+REGROUP = 0.002
+"""Seconds. Under load, it lets the callers who were just answered come back in time for the next list."""
 
 
 class Gathering(Generic[Item, Result]):
-    """Runs `work` on one list at a time for each key. Nothing waits for company: a list is what came meanwhile."""
+    """Runs `work` on one list at a time for each key. A list is what came during the last one."""
 
     def __init__(self, work: Callable[[list[Item]], Sequence[Result | Exception]]) -> None:
         self._work = work
@@ -38,4 +40,6 @@ class Gathering(Generic[Item, Result]):
                 results = [error] * len(taken)
             for (_, done), result in zip(taken, results, strict=True):
                 done.set_result(result)
+            if len(taken) > 1:
+                await asyncio.sleep(REGROUP)
         del self._waiting[key], self._runners[key]

@@ -1,93 +1,73 @@
-"""The hand-over of embedded mode: the stack's steps, joined by a queue in one process."""
+"""The hand-over of embedded mode: the stack's steps, joined by threads in one process."""
 
 import logging
-import queue
 import threading
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 from screenline.bootstrap import Context
 from screenline.messages import BatchSubmitted
 from screenline.store import batches, records
 from screenline.workers import schedule
-from screenline.workers.scoring import work
+from screenline.workers.scoring import LEASES, work
 
-TOGETHER = 2_000
-"""Small batches that are waiting are scored together, up to about this many records."""
+SMALL = 2_000
+"""Fewer records than this are scored on the thread that brings them, and so never wait behind a million."""
 
 log = logging.getLogger(__name__)
 
 
 class Engine:
-    """Works on a thread of its own while it is entered. What it had not finished, it finds again on entering."""
+    """Works in the background while it is entered. What it had not finished, it finds again on entering."""
 
     def __init__(self, context: Context) -> None:
-        self.registry, self.settings, self._write = context.registry, context.settings, context.write_results
-        self._queue: queue.PriorityQueue[tuple[float, int, int]] = queue.PriorityQueue()
-        self._thread = threading.Thread(target=self._run, name="engine")
-        self._stopping = False
-        self._next_sweep = self._next_night = 0.0
+        self.context, self._overdue = context, context.settings.overdue_seconds
+        self._threads = ThreadPoolExecutor(2)  # One batch is scored while another is written.
+        self._clock = threading.Thread(target=self._keep_schedule)
+        self._stopping = threading.Event()
 
     def __enter__(self) -> Self:
-        batches.resume(self.registry.db)
-        self._thread.start()
+        batches.resume(self.context.db)
+        self._clock.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stopping = True
-        self._thread.join()
+        self._stopping.set()
+        self._clock.join()
+        self._threads.shutdown(cancel_futures=True)
 
     def publish(self, messages: Iterable[BatchSubmitted]) -> None:
-        """Intake's hand-over, for one district and study. Small batches share a transaction."""
+        """Intake's hand-over, for one district and study. What is small is scored before this returns."""
         held: list[BatchSubmitted] = []
         size = 0
         for message in messages:
             held.append(message)
-            if (size := size + len(message.rows)) >= TOGETHER:
-                self._store(held)
+            if (size := size + len(message.rows)) >= SMALL:
+                self._threads.submit(self._work, self._store(held))
                 held, size = [], 0
         if held:
-            self._store(held)
+            self._work(self._store(held))
 
-    def _store(self, messages: list[BatchSubmitted]) -> None:
-        stored = records.store_batches(self.registry.db, messages, self.settings.overdue_seconds)
-        for batch, message in stored.items():
-            self._enqueue(batch, len(message.rows))
+    def _store(self, messages: list[BatchSubmitted]) -> list[int]:
+        return list(records.store_batches(self.context.db, messages, self._overdue))
 
-    def _run(self) -> None:
-        while not self._stopping:
-            try:
-                self._keep_schedule()
-                if ids := self._take():
-                    work(self.registry, ids, self._write, self.settings.overdue_seconds)
-            except Exception:
-                log.exception("background work failed, and will be tried again")
-                time.sleep(1)
+    def _work(self, ids: list[int]) -> None:
+        try:
+            work(self.context.registry, ids, self.context.write_results, LEASES * self._overdue)
+        except Exception:
+            log.exception("a batch must wait")
 
     def _keep_schedule(self) -> None:
-        now = time.monotonic()
-        if now >= self._next_night:
-            self._next_night = now + 30
-            schedule.start_nightly(self.registry, self.settings)
-        if now >= self._next_sweep:
-            busy = schedule.sweep(
-                self.registry, self.settings, lambda _, batch: self._enqueue(batch, records.MAX_BATCH)
-            )
-            self._next_sweep = now + (0 if busy else 0.25)
-
-    def _enqueue(self, batch: int, size: int) -> None:
-        """A small batch overtakes large ones, but only those queued in the last few seconds."""
-        self._queue.put((time.monotonic() + size / 1000, size, batch))
-
-    def _take(self) -> list[int]:
-        try:
-            _, size, batch = self._queue.get(timeout=0.1)
-        except queue.Empty:
-            return []
-        ids = [batch]
-        while not self._queue.empty() and size < TOGETHER:
-            _, more, batch = self._queue.get()
-            size += more
-            ids.append(batch)
-        return ids
+        registry, settings, next_night, pause = self.context.registry, self.context.settings, 0.0, 0.0
+        while not self._stopping.wait(pause):
+            try:
+                if time.monotonic() >= next_night:
+                    next_night = time.monotonic() + 30
+                    schedule.start_nightly(registry, settings)
+                busy = schedule.sweep(registry, settings, lambda _, batch: self._threads.submit(self._work, [batch]))
+                pause = 0.02 if busy else 0.25
+            except Exception:
+                log.exception("the schedule could not be kept, and will be tried again")
+                pause = 1

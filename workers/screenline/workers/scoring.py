@@ -18,6 +18,8 @@ from screenline.store.registry import Registry
 
 ATTEMPTS = 3
 """With the models, and then as many again with the rules alone."""
+LEASES = 10
+"""Times `overdue_seconds`: how long an attempt may run, and how long its results may take to be written."""
 MODEL_FAILED = "the model failed on this batch, so only the rules were applied"
 
 log = logging.getLogger(__name__)

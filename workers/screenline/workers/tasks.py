@@ -23,10 +23,7 @@ from screenline.store import batches
 from screenline.store.database import Database
 from screenline.store.registry import Registry
 from screenline.workers.queues import SCORE, celery_app
-from screenline.workers.scoring import work
-
-LEASES = 10
-"""Times `overdue_seconds`: how long a task may run, and how long its results may take to be written."""
+from screenline.workers.scoring import LEASES, work
 
 log = logging.getLogger(__name__)
 
