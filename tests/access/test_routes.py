@@ -77,7 +77,7 @@ ROUTES = {
     "GET /visits/{visit}": Use(CLINICIAN, tells=True),
     "POST /visits/{visit}": Use(CLINICIAN, {"data": {"action": "close", "seen": "{flag}:1"}}),
     "GET /cards/{version}": Use(CLINICIAN),
-    "GET /uploads": Use(ANYONE, tells=True),
+    "GET /uploads": Use(ANYONE),
     "POST /uploads": Use(UPLOADER, {"data": {"kind": VITALS}, "files": {"file": RECORDS}}),
     "GET /uploads/{upload}": Use(ANYONE),
     "GET /uploads/{upload}/problems": Use(ANYONE, tells=True),
@@ -214,7 +214,7 @@ def test_a_route_serves_only_its_roles_and_only_their_district(system, owner, ro
         assert response.status_code == 404
     else:
         assert response.status_code < 500
-        assert MARK not in response.text
+        assert MARK not in response.text and owner.ids["upload"] not in response.text
     assert stored(system) >= before
 
     # The same request is granted to its own roles, so the refusals above were for who sent it.
