@@ -1,0 +1,56 @@
+"""What each release stored must open, whole, in this one. A release's folder is never changed."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.system import District, Embedded, run
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/database.sqlite.gz"))
+KEYS = ("record_id", "flag", "status", "risk", "alerts", "model_version")
+
+
+def holds(now, then):
+    """Whether all that was there still is. A later release may add keys."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+def test_there_is_a_release_to_open():
+    assert RELEASES
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_database_gives_the_answers_that_it_gave(release, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (home / "screenline.db").write_bytes(gzip.decompress((release / "database.sqlite.gz").read_bytes()))
+    then = json.loads((release / "answers.json").read_text())
+    with closing(sqlite3.connect(home / "screenline.db")) as database, database:
+        # As though it was last used just now: tokens expire, and a missed night would be rescored.
+        database.execute("UPDATE tokens SET expires_at = 1e12")
+        database.execute("UPDATE releases SET created_at = 1e12")
+        database.execute("UPDATE rescorings SET started_at = 1e12")
+
+    with Embedded(home, worklist_days=36_500) as server:
+        district = District(server, "north", then["token"])
+        for path, answer in then["answers"].items():
+            assert holds(district.get(path).raise_for_status().json(), answer), path
+        again = district.upload((release / "visits.csv").read_bytes() + b"\n", mapping="clinic")
+        assert (again["counts"]["erased"], again["new"]) == (1, 0)
+        server.run("models", "rollback", "maternal-vitals")
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_its_study_mapping_and_bundle_give_the_results_that_they_gave(release, tmp_path):
+    files = ["--mapping", release / "clinic.toml", "--model", release / "maternal_risk.bundle"]
+    run("score", release / "study.toml", release / "visits.csv", *files, "-o", tmp_path / "now.json")
+    now, then = (json.loads(path.read_text()) for path in (tmp_path / "now.json", release / "results.json"))
+    assert [[row[key] for key in KEYS] for row in now] == [[row[key] for key in KEYS] for row in then]
+    assert [row["probability"] for row in now] == pytest.approx([row["probability"] for row in then], abs=1e-9)
