@@ -42,6 +42,12 @@ def programs(name: str) -> Path:
     return _once(PACKAGES[name][0].replace("=", "-"), lambda prefix: asyncio.run(install(prefix))) / "bin"
 
 
+def install_again(prefix: Path, elsewhere: Path) -> None:
+    """The same packages. A plain copy would not do, since the programs hold their folder's name."""
+    records = [rattler.PrefixRecord.from_path(path) for path in (prefix / "conda-meta").glob("*.json")]
+    asyncio.run(rattler.install([*records], elsewhere, show_progress=False))
+
+
 def kafka_jars() -> Path:
     tools = programs("java")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from deploy.stack.layout import Layout
-from deploy.stack.programs import ROOT, kafka_jars, programs
+from deploy.stack.programs import ROOT, install_again, kafka_jars, programs
 
 
 @dataclass
@@ -62,7 +62,7 @@ def _open_to_all(folder: Path) -> bool:
 def _public_copy(prefix: Path) -> Path:
     folder = Path(tempfile.mkdtemp(prefix="screenline-", dir="/var/tmp"))
     atexit.register(shutil.rmtree, folder)
-    shutil.copytree(prefix, folder, symlinks=True, dirs_exist_ok=True)
+    install_again(prefix, folder)
     _run(["chmod", "-R", "a+rX", folder])
     return folder
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from deploy.stack.processes import EVERYTHING, SERVICES, Stack
-from deploy.stack.programs import COMPOSE, ROOT, programs
+from deploy.stack.programs import COMPOSE, ROOT, install_again, programs
 from screenline.settings import Settings
 from tests.stack.system import Services
 from tests.system import VITALS, free_port, run
@@ -109,3 +109,10 @@ def test_make_stack_serves_on_loopback_and_keeps_its_data_after_ctrl_c():
 @pytest.mark.parametrize("service", SERVICES)
 def test_a_service_without_its_settings_says_which(service):
     assert "SCREENLINE_DATABASE_URL" in run("run", service, status=2).stderr
+
+
+def test_postgresqls_second_install_reads_nothing_from_the_first(tmp_path):
+    """Root uses it where PostgreSQL's user cannot enter the checkout."""
+    install_again(programs("postgresql").parent, tmp_path)
+    shared = subprocess.check_output([tmp_path / "bin" / "pg_config", "--sharedir"], text=True)
+    assert Path(shared.strip()).is_relative_to(tmp_path)
