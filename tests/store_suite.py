@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import msgspec
 import pyarrow as pa
@@ -23,10 +24,22 @@ from screenline.errors import Conflict, Refused, Unavailable
 from screenline.intake.accept import Intake, Offer
 from screenline.messages import BatchScored, BatchSubmitted
 from screenline.models.model import Model
+from screenline.results import downloads
 from screenline.settings import Settings
-from screenline.store import batches, erasure, records, rescoring, results, tables, tallies, uploads, worklist
+from screenline.store import (
+    batches,
+    erasure,
+    records,
+    rescoring,
+    results,
+    tables,
+    tallies,
+    uploads,
+    worklist,
+    writer,
+)
 from screenline.store.tokens import Caller
-from screenline.studies.catalog import parse_study
+from screenline.studies.catalog import load_study, parse_study
 from screenline.studies.rules import FLAGS
 from screenline.web.bodies import Sent
 from screenline.workers import schedule
@@ -253,6 +266,59 @@ class StoreSuite:
         assert steps.upload(visit(WELL), visit(WELL, "d", subject_id="her"))["counts"]["erased"] == 2
         assert [row.record_id for row in steps.rows(tables.records)] == ["c"]
         assert len(steps.rows(tables.results)) == len(steps.rows(tables.flags)) == 1
+
+    @pytest.mark.parametrize("scored_first", [True, False])
+    def test_erasing_a_person_spares_a_visit_that_was_corrected_to_someone_else(self, steps, scored_first):
+        steps.upload(visit(SEVERE, subject_id="wrong"), visit(SEVERE, "b", subject_id="wrong"))
+        ids = steps.store(steps.submit(visit(SEVERE, subject_id="right"), visit(SEVERE, "b")))
+        steps.write(steps.score(ids if scored_first else []))
+        assert erasure.erase_person(steps.db, steps.admin, "wrong", []) == 1
+        steps.write(steps.score(ids))
+        assert [(flag["flag"], flag["subject_id"]) for flag in steps.flags()] == [("urgent", "right")]
+        kept = {(row.record_id, row.subject_id) for row in steps.rows(tables.records)}
+        assert kept == {("a", None), ("a", "right")}
+        assert steps.upload(visit(RAISED, subject_id="right"))["corrected"] == 1
+
+    def test_a_blank_date_erases_only_the_undated_visit(self, steps):
+        steps.upload(visit(SEVERE, observed_at="2015-06-30"))
+        steps.upload(visit(SEVERE))
+        assert erasure.erase_record(steps.db, steps.admin, VITALS, "a", "", []) == 1
+        assert [row.observed_at for row in steps.rows(tables.records)] == ["2015-06-30"]
+
+    def test_a_file_sent_again_is_read_by_the_study_that_serves_and_keeps_its_place(self, steps):
+        monday = visit(WELL, protein=3), visit(WELL, "b", protein=3)
+        assert steps.upload(*monday)["flags"]["none"] == 2
+        steps.upload(visit(RAISED, "b"))
+        for limit in (4, 2):
+            rule = f'[[rules]]\nurgent = {{ name = "proteinuria", when = "protein >= {limit}" }}'
+            steps.registry.add_study(parse_study(f"{load_study(VITALS).text}\n[fields.protein]\n{rule}"))
+            steps.upload(*monday)
+        listed = [(flag["record_id"], flag["latest_flag"]) for flag in steps.flags()]
+        assert listed == [("a", "urgent"), ("b", "review")]
+        assert steps.upload(*monday) == steps.upload(*monday)
+        assert len(steps.rows(tables.uploads)) == 4
+
+    def test_an_undated_visit_is_as_old_as_its_newest_values(self, steps):
+        steps.upload(visit(RAISED))
+        steps.close_flags()
+        with steps.db.write() as connection:
+            connection.execute(tables.flags.update().values(day="2015-06-30"))
+        steps.upload(visit(SEVERE))
+        assert [flag["flag"] for flag in steps.flags(since=date(2016, 1, 1))] == ["urgent"]
+
+    def test_a_closed_flag_that_is_too_old_to_open_again_is_counted(self, steps):
+        day = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 30 * 86_400))
+        steps.upload(visit(RAISED, observed_at=day))
+        steps.close_flags()
+        [message] = steps.score(steps.store(steps.submit(visit(SEVERE, observed_at=day))))
+        writer.write_results(steps.db, message, worklist_days=10)
+        assert (steps.progress()["too_old_for_worklist"], steps.flags()) == (1, [])
+
+    def test_results_with_rows_missing_are_not_given_out(self, steps):
+        batches.set_aside(steps.db, steps.store(steps.submit(visit(SEVERE))), "it broke")
+        [upload] = steps.rows(tables.uploads)
+        with pytest.raises(Conflict, match="it broke"):
+            downloads.results_file(steps.context, steps.admin, upload, "csv")
 
     def test_an_id_that_two_sources_hold_is_not_erased_on_a_guess(self, steps):
         steps.upload(SEVERE)

@@ -64,14 +64,14 @@ class Intake:
 
     def _accept_all(self, offers: list[Offer]) -> list[str | Refused]:
         """The offers are of one district and study. One that is refused does not hold up the others."""
-        db, study = self.context.db, self.context.registry.serving(offers[0].study).study
+        db, release = self.context.db, self.context.registry.serving(offers[0].study)
+        study = release.study
+        earlier = self.context.registry.earlier_versions(study.name, release.id) - {study.version}
         results: list[str | Refused] = []
         taken: dict[str, tuple[Offer, Reading]] = {}
         with ExitStack() as readings:
             for offer in offers:
-                upload = db.digest(
-                    "upload", study.name, offer.sent.file_hash(db, offer.district), *_read_as(offer)
-                ).hex()
+                upload = self._id(offer, study.version)
                 try:
                     taken[upload] = offer, readings.enter_context(_read(study, offer))
                     results.append(upload)
@@ -79,9 +79,13 @@ class Intake:
                     results.append(refusal)
             if not taken:
                 return results
+            other_ids = {
+                upload: [self._id(offer, version) for version in earlier]
+                for upload, (offer, _) in taken.items()
+            }
             with db.write(locks.intake(offers[0].district)) as connection:
                 described = [_describe(connection, study, upload, *parts) for upload, parts in taken.items()]
-                sizes = uploads.register(connection, offers[0].district, described)
+                sizes = uploads.register(connection, offers[0].district, described, other_ids)
                 stored = {
                     (batch.upload, batch.number) for batch in uploads.stored_batches(connection, list(taken))
                 }
@@ -99,6 +103,11 @@ class Intake:
                 extra={"upload": row["id"], "study": study.name, "records": row["received"]},
             )
         return results
+
+    def _id(self, offer: Offer, study_version: str) -> str:
+        """Another version of the study may find other fields in the same file, so it must read it anew."""
+        db, mapping = self.context.db, (offer.mapping.name, offer.mapping.text) if offer.mapping else ()
+        return db.digest("upload", study_version, offer.sent.file_hash(db, offer.district), *mapping).hex()
 
     def _batches(self, upload: str, size: int, offer: Offer, reading: Reading) -> Iterator[BatchSubmitted]:
         file_hash = offer.sent.file_hash(self.context.db, offer.district)
@@ -123,10 +132,6 @@ def _describe(
         "batches": -(-reading.summary.received // size),
         "summary": msgspec.to_builtins(reading.summary),
     }
-
-
-def _read_as(offer: Offer) -> tuple[str, ...]:
-    return (offer.mapping.name, offer.mapping.text) if offer.mapping else ()
 
 
 def _read(study: Study, offer: Offer) -> Reading:

@@ -7,16 +7,23 @@ from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
 
 from screenline.bootstrap import Context
+from screenline.errors import Conflict
 from screenline.formats.writing import FORMATS, encode, encode_problems
-from screenline.store import audit, results
+from screenline.store import audit, results, uploads
 from screenline.store.tokens import Caller
 
 
 def release_to(context: Context, caller: Caller, upload: sa.Row, event: str) -> None:
-    """Part of an upload's results could pass for all of them, so none are given until it has ended."""
-    if upload.finished_at is None:
+    """Part of an upload's results could pass for all of them, so none are given while a record has none."""
+    with context.db.read() as connection:
+        progress = uploads.progress(connection, upload)
+    if progress["state"] == "running":
         raise HTTPException(
             409, "the upload is still running: ask again, or pass ?wait=SECONDS", {"Retry-After": "1"}
+        )
+    if waiting := progress["counts"].get("waiting"):
+        raise Conflict(
+            f"{waiting:,} of the records have no result, since the upload failed: {progress['cause']}"
         )
     with context.db.write(durable=False) as connection:
         audit.record(connection, caller.district, caller.actor, event, f"upload {upload.id}")

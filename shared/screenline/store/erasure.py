@@ -4,6 +4,7 @@ An id means something only within its source: two registries may each have a per
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from screenline.store.tokens import Caller
 
 _ALL = sa.select(erasures.c.digest).filter_by(district=sa.bindparam("district"))
 _KEYS = sa.select(*records.c["id", "visit", "study", "source", "record_id", "observed_at"])
+_SAME_VISIT = Among(records.c.record_id, "record_ids") & Among(records.c.visit, "visits")
 
 
 def erased(
@@ -46,13 +48,13 @@ def erased(
 def erase_record(
     db: Database, caller: Caller, study: str, record_id: str, observed_at: str | None, sources: Sequence[str]
 ) -> int:
-    """Erase every visit under a record's id, or the one at `observed_at`. Returns how many there were."""
-    wanted = {"district": caller.district, "study": study, "record_id": record_id}
-    wanted |= {"observed_at": observed_at} if observed_at else {}
+    """Erase every visit under a record's id, or the one at `observed_at` (blank: undated). Returns how many."""
+    wanted: dict[str, str | None] = {"district": caller.district, "study": study, "record_id": record_id}
+    wanted |= {} if observed_at is None else {"observed_at": observed_at or None}
     with db.write(locks.records(caller.district), locks.results(caller.district)) as connection:
         found = connection.execute(_KEYS.filter_by(**wanted)).all()
         chosen = _choose({row.source for row in found}, sources)
-        marks = [] if observed_at else [db.digest("record", study, source, record_id) for source in chosen]
+        marks = [db.digest("record", study, source, record_id) for source in chosen if observed_at is None]
         count = _erase(db, connection, caller, [row for row in found if row.source in chosen], marks)
     db.scrub()
     return count
@@ -64,11 +66,25 @@ def erase_person(db: Database, caller: Caller, subject_id: str, sources: Sequenc
         found = connection.execute(_KEYS.filter_by(district=caller.district, subject_id=subject_id)).all()
         chosen = _choose({registry_of(row.source) for row in found}, sources)
         marks = [db.digest("person", source, subject_id) for source in chosen]
-        count = _erase(
-            db, connection, caller, [row for row in found if registry_of(row.source) in chosen], marks
-        )
+        found = [row for row in found if registry_of(row.source) in chosen]
+        count = _erase(db, connection, caller, _still_hers(connection, found, subject_id), marks)
     db.scrub()
     return count
+
+
+def _still_hers(connection: sa.Connection, found: list[sa.Row], subject_id: str) -> list[sa.Row]:
+    """A visit that a correction gave to someone else is that person's, so its history only loses the id."""
+    query = sa.select(records.c.visit).where(
+        _SAME_VISIT, records.c.current, records.c.subject_id != subject_id
+    )
+    others = set(connection.scalars(query, _visits_of(found)))
+    unnamed = records.update().where(Among(records.c.id, "ids")).values(subject_id=None)
+    connection.execute(unnamed, {"ids": [row.id for row in found if row.visit in others]})
+    return [row for row in found if row.visit not in others]
+
+
+def _visits_of(found: Sequence[sa.Row]) -> dict[str, list[Any]]:
+    return {"record_ids": [row.record_id for row in found], "visits": sorted({row.visit for row in found})}
 
 
 def _choose(holding: set[str], named: Sequence[str]) -> set[str]:
@@ -91,10 +107,9 @@ def _erase(
     rows = [{"district": caller.district, "digest": mark} for mark in marks]
     connection.execute(upsert(connection, erasures).on_conflict_do_nothing(), rows)
 
-    visits = sorted({row.visit for row in found})
-    same_visit = Among(records.c.record_id, "record_ids") & Among(records.c.visit, "visits")
-    keys = {"record_ids": {row.record_id for row in found}, "visits": visits}
-    revisions = connection.scalars(records.delete().where(same_visit).returning(records.c.id), keys).all()
+    keys = _visits_of(found)
+    visits = keys["visits"]
+    revisions = connection.scalars(records.delete().where(_SAME_VISIT).returning(records.c.id), keys).all()
     connection.execute(
         tables.results.delete().where(Among(tables.results.c.record, "ids")), {"ids": revisions}
     )

@@ -20,11 +20,11 @@ Changes = Counter[tuple[str, str]]
 
 _ALERTS = sa.select(results.c.alerts).filter_by(record=flags.c.record, outcome=flags.c.outcome)
 _EXISTING = sa.select(
-    *flags.c["id", "visit", "outcome", "record", "day", "level", "latest", "state", "changed", "opened_at"],
+    *flags.c["id", "visit", "outcome", "record", "level", "latest", "state", "changed", "opened_at"],
     _ALERTS.order_by(results.c.release.desc()).limit(1).scalar_subquery().label("alerts"),
 ).where(Among(flags.c.visit, "visits"))
 _DAY = sa.func.coalesce(sa.func.substr(records.c.observed_at, 1, 10), DayOf(records.c.arrived_at))
-"""An undated visit counts from its arrival."""
+"""An undated visit counts from the arrival of its values."""
 _OPENED = {
     "record": records.c.id,
     "person": PERSON,
@@ -36,13 +36,15 @@ _OPENED = {
 _RECENT = sa.select(*_OPENED.values()).where(Among(records.c.id, "ids"), sa.bindparam("since") <= _DAY)
 _OPEN = flags.insert().from_select(list(_OPENED), _RECENT).execution_options(preserve_rowcount=True)
 _TOO_OLD = sa.select(records.c.id).where(Among(records.c.id, "ids"), sa.bindparam("since") > _DAY)
+_REVISION = records.c.id == sa.bindparam("revision")
 _UPDATE = (
     flags.update()
     .filter_by(id=sa.bindparam("flag"))
     .values(
         edition=flags.c.edition + 1,
         record=sa.bindparam("revision"),
-        person=sa.select(PERSON).where(records.c.id == sa.bindparam("revision")).scalar_subquery(),
+        person=sa.select(PERSON).where(_REVISION).scalar_subquery(),
+        day=sa.select(_DAY).where(_REVISION).scalar_subquery(),
     )
 )
 
@@ -68,16 +70,21 @@ def apply(connection: sa.Connection, fresh: pa.RecordBatch, days: int) -> tuple[
     updates = []
     places = np.flatnonzero(np.isin(visits, [visit for visit, _ in existing]))
     touched = fresh.select(["visit", "outcome", "record", "alerts"]).take(places).to_pylist()
+    asked = {"ids": [result["record"] for result in touched], "since": since}
+    old, too_old = set(connection.scalars(_TOO_OLD, asked) if touched else ()), []
     for place, result in zip(places, touched, strict=True):
         if flag := existing.get((result["visit"], result["outcome"])):
-            if after := _follow(flag, int(level[place]), result, recent=flag.day >= since):
+            recent = result["record"] not in old
+            if not recent and flag.state == "closed" and level[place] >= REVIEW:
+                too_old.append(result["record"])
+            if after := _follow(flag, int(level[place]), result, recent):
                 updates.append(after | {"flag": flag.id})
                 changes[tally(flag.level, flag.state)] -= 1
                 changes[tally(after["level"], after["state"])] += 1
             level[place] = NONE  # It has its flag.
     if updates:
         connection.execute(_UPDATE, updates)
-    return changes, _open(connection, fresh.select(["record", "outcome"]), level, since, changes)
+    return changes, too_old + _open(connection, fresh.select(["record", "outcome"]), level, since, changes)
 
 
 def _open(

@@ -38,6 +38,7 @@ class Registry:
     def __init__(self, db: Database, demo: bool = False) -> None:
         self.db, self.demo = db, demo
         self.study = functools.cache(self._load_study)
+        self.earlier_versions = functools.cache(self._earlier_versions)
         self.manifest = functools.cache(self._load_manifest)
         self.model = functools.lru_cache(maxsize=32)(self._load_model)
 
@@ -157,6 +158,12 @@ class Registry:
         _release(
             connection, study, chosen, (now.id if new else now.rolls_back_to) if now else None, "study added"
         )
+
+    def _earlier_versions(self, study: str, release: int) -> set[str]:
+        """The versions of a study that served before this release."""
+        query = sa.select(releases.c.study_version).filter_by(study=study).where(releases.c.id < release)
+        with self.db.read() as connection:
+            return set(connection.scalars(query))
 
     def _load_study(self, version: str) -> Study:
         return parse_study(self._stored(studies.c.text, version))

@@ -1,7 +1,9 @@
 """Uploads: their place in the order of arrival, and how far they have got."""
 
+import math
 import time
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +16,8 @@ from screenline.studies.rules import FLAGS
 
 ABANDONED_AFTER = 900
 """Seconds after which an upload that never got its 202 is shown as failed."""
+APART = 1e-5
+"""Seconds between two arrivals, at least. That leaves room for a file's later readings just behind it."""
 
 _FIND = sa.select(uploads).where(Among(uploads.c.id, "uploads"))
 _LAST_ARRIVAL = sa.select(sa.func.max(uploads.c.arrived_at)).filter_by(district=sa.bindparam("district"))
@@ -28,24 +32,33 @@ _FINISH = uploads.update().where(
 )
 
 
-def register(connection: sa.Connection, district: str, described: list[dict[str, Any]]) -> dict[str, int]:
+def register(
+    connection: sa.Connection,
+    district: str,
+    described: list[dict[str, Any]],
+    readings: Mapping[str, list[str]],
+) -> dict[str, int]:
     """Store new uploads, after every earlier one of the district, and return each one's batch size.
 
-    An upload that was sent before keeps its place and its batches.
+    An upload that was sent before keeps its place and its batches. `readings` gives each one's ids under the
+    study's other versions: a file that was sent under one of them takes its place just behind that.
     """
     now, known = time.time(), find_all(connection, [upload["id"] for upload in described])
     if known:
         connection.execute(_CHANGE, {"uploads": list(known), "sent_at": now, "cause": None})
     # Copies of intake have different clocks, and a clock can be set back.
     arrival = max(now, connection.scalar(_LAST_ARRIVAL, {"district": district}) or 0)
+    others = [other for ids in readings.values() for other in ids]
+    earlier = find_all(connection, others) if others else {}
     common = {"district": district, "sent_at": now, "accepted": False}
-    new = [
-        upload
-        | common
-        | {"arrived_at": arrival + place * 1e-6, "finished_at": None if upload["batches"] else now}
-        for place, upload in enumerate(described, 1)
-        if upload["id"] not in known
-    ]
+    new: list[dict[str, Any]] = []
+    for place, upload in enumerate(described, 1):
+        if upload["id"] not in known:
+            before = [earlier[other].arrived_at for other in readings[upload["id"]] if other in earlier]
+            at = math.nextafter(max(before), math.inf) if before else arrival + place * APART
+            new.append(
+                upload | common | {"arrived_at": at, "finished_at": None if upload["batches"] else now}
+            )
     if new:
         connection.execute(_ADD, new)
     return {row["id"]: row["batch_size"] for row in new} | {row.id: row.batch_size for row in known.values()}
