@@ -1,11 +1,16 @@
+import json
+import os
 import re
+import socket
 import stat
+import threading
 
 import httpx
 import pytest
 
+from screenline.studies.catalog import SHIPPED
 from tests.pipeline_suite import EXAMPLES, PipelineSuite
-from tests.system import SEVERE, VITALS, WELL, District, Embedded
+from tests.system import SEVERE, VITALS, WELL, District, Embedded, run
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +98,49 @@ def test_errors_are_problem_details(system):
     ]
     assert [response.json()["status"] for response in responses] == [401, 404, 422]
     assert {response.headers["content-type"] for response in responses} == {"application/problem+json"}
+
+
+def test_a_misspelt_option_stores_and_erases_nothing(system):
+    district = system.district()
+    assert "dry_run" in district.submit([SEVERE], dryrun=True).json()["detail"]
+    as_a_part = {"files": {"file": json.dumps([SEVERE])}, "data": {"dry_run": "true"}}
+    assert district.post(f"/v1/studies/{VITALS}/uploads", **as_a_part).status_code == 422
+    district.upload([SEVERE | {"record_id": "a"}])
+    assert district.delete(f"/v1/studies/{VITALS}/records/a?date=2026-01-01").status_code == 422
+    assert district.get("/v1/flags?study=maternal").status_code == 404
+    assert len(district.flags(study=VITALS)) == 1
+
+
+def test_a_form_with_no_mapping_chosen_has_none(system):
+    part = '--x\r\nContent-Disposition: form-data; name="{}"; filename="{}"\r\n\r\n{}\r\n'
+    body = part.format("file", "a.json", json.dumps([WELL])) + part.format("mapping", "", "") + "--x--"
+    headers = {"Content-Type": "multipart/form-data; boundary=x"}
+    response = system.district().post(f"/v1/studies/{VITALS}/uploads", content=body, headers=headers)
+    assert (response.status_code, response.json()["mapping"]) == (202, None)
+
+
+def test_a_client_that_hangs_up_is_no_error_of_ours(system):
+    district = system.district()
+    head = f"POST /v1/studies/{VITALS}/uploads HTTP/1.1\r\nAuthorization: Bearer {district.token}\r\n"
+    with socket.create_connection(("127.0.0.1", system.port)) as client:
+        client.sendall(f"{head}Host: here\r\nContent-Length: 99\r\n\r\nage".encode())
+    district.upload([WELL])
+    assert "ClientDisconnect" not in system.log.read_text()
+
+
+def test_the_command_reads_a_pipe_saves_json_and_never_replaces_its_input(system, tmp_path):
+    env = {"SCREENLINE_URL": system.url, "SCREENLINE_TOKEN": system.district().token}
+    os.mkfifo(pipe := tmp_path / "pipe")
+    old = json.dumps([SEVERE | {"observed_at": "2015-06-30"}])
+    threading.Thread(target=pipe.write_text, args=[old], daemon=True).start()
+    done = system.run("upload", SHIPPED / f"{VITALS}.toml", pipe, "-o", out := tmp_path / "out.json", env=env)
+    assert [row["flag"] for row in json.loads(out.read_text())] == ["urgent"]
+    assert "Flags: 1 urgent" in done.stderr and "too old" in done.stderr
+    assert "another name" in system.run("upload", VITALS, out, "-o", out, env=env, status=2).stderr
+
+
+def test_a_damaged_database_and_an_impossible_port_get_a_message(tmp_path):
+    (tmp_path / "screenline.db").write_text("not a database" * 9)
+    env = {"SCREENLINE_HOME": str(tmp_path)}
+    assert "is damaged" in run("batches", "failed", env=env, status=2).stderr
+    assert "65535" in run("serve", "--port", 99_999, env=env, status=2).stderr

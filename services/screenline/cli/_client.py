@@ -22,6 +22,8 @@ class Client:
 
     def ask(self, method: str, path: str, **options: Any) -> dict[str, Any]:
         with self._request(method, path, **options) as response:
+            if response.headers.get("content-type") != "application/json":
+                raise Refused(f"what answers at {self.url} is not screenline")
             response.read()
             return response.json()
 
@@ -36,9 +38,12 @@ class Client:
     def download(self, path: str, target: Path) -> None:
         """A download that is cut off leaves no file that could pass for the whole."""
         partial = target.with_name(f"{target.name}.part")
-        with self._request("GET", path) as response, partial.open("wb") as file:
-            file.writelines(response.iter_bytes())
-        partial.replace(target)
+        try:
+            with self._request("GET", path) as response, partial.open("wb") as file:
+                file.writelines(response.iter_bytes())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
 
     @contextmanager
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from screenline.cli._outputs import refuse_overwriting
 from screenline.errors import Refused
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def score(
     format = format_of(output) if output else "csv"
     if problems and problems.suffix.lower() != ".csv":
         raise Refused(f"problem rows are written as CSV, so {problems.name} must end in .csv")
-    _refuse_overwriting(files, [path for path in (output, problems) if path])
+    refuse_overwriting(files, [path for path in (output, problems) if path])
     definition = load_study(study)
     as_table = not (output or dry_run) and sys.stdout.isatty()
     shown: list[dict[str, object]] = []
@@ -173,16 +174,6 @@ def _risk(result: dict[str, Any]) -> str:
         return result["status"].replace("_", " ")
     percent = round(100 * result["probability"])
     return f"{result['risk']} {'<1' if percent < 1 else '>99' if percent > 99 else percent}%"
-
-
-def _refuse_overwriting(inputs: list[Path], outputs: list[Path]) -> None:
-    taken = {path.resolve() for path in inputs}
-    for path in outputs:
-        if path.resolve() in taken:
-            raise Refused(f"{path} is also read or written by this command: choose another name")
-        if not path.parent.is_dir():
-            raise Refused(f"{path} cannot be written, as there is no folder {path.parent}")
-        taken.add(path.resolve())
 
 
 def _write(path: Path, content: Iterable[bytes]) -> None:

@@ -7,12 +7,13 @@ import typer
 from screenline.cli._context import open_context
 
 app = typer.Typer()
+Port = Annotated[int, typer.Option(min=0, max=65535)]
 
 
 @app.command()
 def serve(
-    port: int = 8000,
-    metrics_port: int = 9464,
+    port: Port = 8000,
+    metrics_port: Port = 9464,
     host: Annotated[
         str, typer.Option(help="Beyond this machine, put a proxy with TLS in front.")
     ] = "127.0.0.1",

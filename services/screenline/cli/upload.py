@@ -1,12 +1,14 @@
 """`screenline upload`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from screenline.cli._outputs import refuse_overwriting
 from screenline.errors import Refused
 
 if TYPE_CHECKING:
@@ -40,6 +42,11 @@ def upload(
 
     if not token:
         raise Refused("set SCREENLINE_TOKEN to a token; `screenline tokens create` makes one")
+    refuse_overwriting(files, [path for path in (output, problems) if path])
+    if study.endswith(".toml"):
+        from screenline.studies.catalog import load_study
+
+        study = load_study(study).name
     format = None
     if output:
         from screenline.formats.writing import format_of
@@ -49,18 +56,26 @@ def upload(
     answer = _send(client, study, files, mapping, dry_run)
     if not dry_run and (wait or output or problems):
         answer = client.wait_for(answer)
+    if not dry_run and "waiting" not in answer["counts"]:
         if output:
             client.download(f"/v1/uploads/{answer['id']}/results?format={format}", output)
         if problems:
             client.download(f"/v1/uploads/{answer['id']}/problems", problems)
     typer.echo(json.dumps(answer, indent=2, ensure_ascii=False))
-    counts = ", ".join(
-        f"{count:,} {name.replace('_', ' ')}" for name, count in answer["counts"].items() if count
-    )
-    print(*answer["summary"]["notes"], f"Records: {counts or 'none'}.", sep="\n", file=sys.stderr)
+    print(*_summary(answer), sep="\n", file=sys.stderr)
     if answer.get("state") == "failed":
         typer.echo(f"error: the upload failed: {answer['cause']}", err=True)
         raise typer.Exit(1)
+
+
+def _summary(answer: dict[str, Any]) -> Iterator[str]:
+    yield from answer["summary"]["notes"]
+    for key, heading in (("counts", "Records"), ("flags", "Flags")):
+        counts = [f"{count:,} {name.replace('_', ' ')}" for name, count in answer[key].items() if count]
+        if counts:
+            yield f"{heading}: {', '.join(counts)}."
+    if too_old := answer.get("too_old_for_worklist"):
+        yield f"Flagged, but too old to open anything on the worklist: {too_old:,}."
 
 
 def _send(
@@ -73,6 +88,10 @@ def _send(
     elif mapping:
         query["mapping"] = mapping
     with ExitStack() as stack:
-        opened = [(name, (path.name, stack.enter_context(path.open("rb")))) for name, path in parts]
+        # A pipe has no length, and could not be read again for a second try.
+        opened = [
+            (name, (path.name, stack.enter_context(path.open("rb")) if path.is_file() else path.read_bytes()))
+            for name, path in parts
+        ]
         with client.console.status("Sending"):
             return client.ask("POST", f"/v1/studies/{study}/uploads", params=query, files=opened)

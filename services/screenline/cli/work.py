@@ -59,7 +59,9 @@ def failed() -> None:
 
 @group.command()
 def retry(
-    ids: Annotated[list[int] | None, typer.Argument(help="Without any, all that was set aside.")] = None,
+    ids: Annotated[
+        list[int] | None, typer.Argument(min=1, max=2**63 - 1, help="Without any, all that was set aside.")
+    ] = None,
 ) -> None:
     """Put failed batches back in the queue, and messages that were set aside back on their topics."""
     from screenline.store import batches, dead_letters

@@ -11,6 +11,7 @@ from screenline.store import mappings
 from screenline.store.mappings import MappingFile
 from screenline.web.access import Admin, Anyone, Uploader, context_of
 from screenline.web.bodies import FILE_BODY, Files
+from screenline.web.parameters import STRICT
 from screenline.web.progress import Wait, progress_of
 
 router = APIRouter(prefix="/v1")
@@ -20,7 +21,13 @@ def intake_of(request: Request) -> Intake:
     return request.app.state.intake
 
 
-@router.post("/studies/{study}/uploads", status_code=202, tags=["uploads"], openapi_extra=FILE_BODY)
+@router.post(
+    "/studies/{study}/uploads",
+    status_code=202,
+    tags=["uploads"],
+    openapi_extra=FILE_BODY,
+    dependencies=STRICT,
+)
 async def upload(
     request: Request,
     caller: Uploader,

@@ -14,9 +14,10 @@ from screenline.results import downloads
 from screenline.store import audit, erasure, results, worklist
 from screenline.store.tokens import Caller
 from screenline.web.access import Admin, Anyone, Clinician, context_of
+from screenline.web.parameters import STRICT
 from screenline.web.progress import Wait, when_ended
 
-Format = Literal["csv", "xlsx", "parquet", "ndjson", "fhir"]
+Format = Literal["csv", "xlsx", "parquet", "json", "ndjson", "fhir"]
 Sources = Annotated[
     list[str], Query(default_factory=list, description="Needed when several sources hold the id.")
 ]
@@ -76,6 +77,8 @@ def open_flags(
 ) -> dict[str, Any]:
     """The district's open flags, worst first. `level=unknown` lists the records that have no score."""
     db = context_of(request).db
+    if study:
+        context_of(request).registry.serving(study)  # A misspelt name must not read as "no flags".
     with db.read() as connection:
         wanted = worklist.Wanted(caller.district, study, level, since, until)
         flags, following = worklist.open_flags(connection, wanted, cursor, limit)
@@ -108,7 +111,7 @@ def list_studies(request: Request, _: Anyone) -> dict[str, Any]:
     }
 
 
-@router.delete("/studies/{study}/records/{record_id:path}", tags=["erasure"])
+@router.delete("/studies/{study}/records/{record_id:path}", tags=["erasure"], dependencies=STRICT)
 def erase_record(
     request: Request,
     caller: Admin,
@@ -123,7 +126,7 @@ def erase_record(
     }
 
 
-@router.delete("/subjects/{subject_id:path}", tags=["erasure"])
+@router.delete("/subjects/{subject_id:path}", tags=["erasure"], dependencies=STRICT)
 def erase_person(request: Request, caller: Admin, subject_id: str, source: Sources) -> dict[str, int]:
     """Erase a person from every study. This cannot be undone."""
     return {"erased": erasure.erase_person(context_of(request).db, caller, subject_id, source)}

@@ -40,6 +40,7 @@ CONNECT = {
 PAST_A_LIMIT = "54"
 PASSING = {"25006", "25P03"}
 """The server is read-only, as in a failover; it ended a transaction that stood idle."""
+DAMAGED = {"SQLITE_NOTADB", "SQLITE_CORRUPT"}
 
 
 class Database:
@@ -78,6 +79,8 @@ class Database:
             original = getattr(error, "orig", error)
             outages = (self.engine.dialect.loaded_dbapi.OperationalError, sa.exc.TimeoutError)
             state = getattr(original, "sqlstate", None) or ""
+            if getattr(original, "sqlite_errorname", None) in DAMAGED:
+                raise Unavailable(f"{self.engine.url.database} is damaged: restore a backup") from error
             if state.startswith(PAST_A_LIMIT) or not (state in PASSING or isinstance(original, outages)):
                 raise
             raise Unavailable(f"the database is not available: {str(original).splitlines()[0]}") from error

@@ -65,17 +65,25 @@ async def sent_files(request: Request) -> AsyncIterator[Sent]:
     """Nothing of a request's files outlives it."""
     if request.headers.get("content-type", "").startswith("multipart/form-data"):
         async with request.form(max_files=100) as form:
-            parts = [(name, part) for name, part in form.multi_items() if isinstance(part, UploadFile)]
+            # A browser sends a part with no name and no bytes where no file was chosen.
+            parts = [
+                (name, part)
+                for name, part in form.multi_items()
+                if isinstance(part, UploadFile) and (part.filename or part.size)
+            ]
             sent = Sent([part.file for name, part in parts if name != "mapping"])
             if not sent.files:
-                raise Refused("the form has no file in it")
-            if isinstance(part := form.get("mapping"), UploadFile):
+                raise Refused(
+                    "the form has no file in it: a part needs a filename, as curl -F file=@PATH gives it"
+                )
+            if part := dict(parts).get("mapping"):
                 text = (await part.read(mappings.MAX_BYTES + 1)).decode("utf-8-sig", "replace")
                 sent.mapping = MappingFile(PurePath(part.filename or "mapping").stem, text)
-            elif part:
-                raise Refused(
-                    "the form part `mapping` must be a file; name a saved mapping with ?mapping=NAME"
-                )
+            for name, value in form.multi_items():
+                if isinstance(value, str) and value and name in ("file", "mapping", "dry_run"):
+                    raise Refused(
+                        f"the form part `{name}` is no file; options go in the address, as in ?mapping=NAME"
+                    )
             yield sent
     else:
         with tempfile.SpooledTemporaryFile(IN_MEMORY) as file:

@@ -7,6 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from screenline.errors import Conflict, NotFound, Refused, TooLarge, Unavailable
 
@@ -19,6 +20,8 @@ def describe(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         return error.status_code, error.detail, error.headers or {}
     if isinstance(error, RequestValidationError):
         return 422, "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()), {}
+    if isinstance(error, ClientDisconnect):
+        return 400, "the request was cut off", {}
     if isinstance(error, Unavailable):
         return 503, "a server that we depend on is away; sending again is safe", {"Retry-After": "5"}
     for kind in type(error).__mro__:
@@ -34,5 +37,5 @@ async def problem(request: Request, error: Exception) -> Response:
 
 
 def answer_errors(app: FastAPI, answer: Callable[[Request, Exception], Awaitable[Response]]) -> None:
-    for kind in (*STATUS, HTTPException, RequestValidationError, Exception):
+    for kind in (*STATUS, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, answer)

@@ -1,0 +1,14 @@
+"""For routes that cannot be undone, where a misspelt `dry_run` or `observed_at` must not pass unseen."""
+
+from fastapi import Depends, Request
+
+from screenline.errors import Refused
+
+
+async def _refuse_unknown(request: Request) -> None:
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    if unknown := [name for name in request.query_params if name not in known]:
+        raise Refused(f'no parameter is called "{unknown[0]}"; there are: {", ".join(known)}')
+
+
+STRICT = [Depends(_refuse_unknown)]
