@@ -3,10 +3,10 @@ import pytest
 
 from screenline.models.manifest import Input
 from screenline.statistics import auc
-from screenline.training.comparators import TRIALS, bayesian_search
 from screenline.training.labelled import Labelled
-from screenline.training.learners import margin
-from screenline.training.parts import MODELS, SELECTORS
+from screenline.training.methods.learners import margin
+from screenline.training.methods.parts import MODELS, SELECTORS
+from screenline.training.methods.tuners import TRIALS, bayesian_search
 
 
 def synthetic(rows=400, **more):

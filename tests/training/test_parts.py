@@ -8,10 +8,10 @@ from screenline.errors import Refused
 from screenline.models.bundle import dumps, loads
 from screenline.statistics import expit
 from screenline.training.fitting import fit, prepare
-from screenline.training.learners import LogisticWithSigns, margin
-from screenline.training.parts import MODELS
+from screenline.training.methods.learners import LogisticWithSigns, margin
+from screenline.training.methods.parts import MODELS
+from screenline.training.methods.selectors import select
 from screenline.training.recipe import Selection
-from screenline.training.selectors import select
 from tests.training.clinic import people, recipe, rows
 
 

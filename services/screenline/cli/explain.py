@@ -61,7 +61,7 @@ def explain(
             notes.append(f"{len(visits):,} rows have this id. These are the file's last {MOST_VISITS}.")
         if views:
             try:
-                others = import_module("screenline.training.views").views
+                others = import_module("screenline.training.pages.views").views
             except ModuleNotFoundError:
                 notes.append("With the [train] extra installed, this page also has shap's and LIME's view.")
         html = page(scorer, visits[-MOST_VISITS:], others, notes).encode()

@@ -25,7 +25,7 @@ def reproduce(
 
     from screenline.formats.mapping import load_mapping
     from screenline.studies.catalog import load_study
-    from screenline.training.page import cell
+    from screenline.training.pages.page import cell
     from screenline.training.reproduce import engine
     from screenline.training.reproduce.protocol import protocol_of
     from screenline.training.reproduce.records import paper_records

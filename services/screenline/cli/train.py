@@ -37,9 +37,9 @@ def train(
     from screenline.formats.mapping import load_mapping
     from screenline.models.bundle import save
     from screenline.studies.catalog import load_study
-    from screenline.training.card import card
     from screenline.training.labelled import read_records
-    from screenline.training.recipe import recipe_of
+    from screenline.training.pages.card import card
+    from screenline.training.recipe import SHORT_FORM, recipe_of
     from screenline.training.synthetic import invent
     from screenline.training.train import train as run_recipe
 
@@ -70,15 +70,22 @@ def train(
         bundle = save(model, output)
         bundle.with_suffix(".html").write_text(model.card, "utf-8", newline="")
         _report(run, bundle)
+    if quick:
+        console.print(SHORT_FORM, style="yellow")
 
 
 def _report(run: "Run", bundle: Path) -> None:
     from screenline.training.labelled import in_words
-    from screenline.training.page import cell
+    from screenline.training.pages.page import cell
 
     data = run.data
     left_out = f" (left out: {in_words(data.left_out)})" if data.left_out else ""
-    typer.echo(f"{run.outcome}: {len(data.x):,} records, {data.y.sum():,} cases{left_out}\n")
+    typer.echo(f"{run.outcome}: {len(data.x):,} records, {data.y.sum():,} cases{left_out}")
+    outcome = run.study.outcomes[run.outcome]
+    case = (
+        f'"{outcome.observed.choices[-1]}"' if outcome.case_from is None else f"{outcome.case_from:g} or more"
+    )
+    typer.echo(f"A case is {case}.\n")
     trials = ((trial.title, cell(trial.auc), cell(trial.error), run.verdict(trial)) for trial in run.trials)
     print_table(("model", "AUC over folds", "standard error", ""), trials)
     typer.echo()

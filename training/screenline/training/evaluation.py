@@ -11,9 +11,9 @@ from screenline.statistics import auc
 from screenline.training.fitting import Prepared, fit, prepare
 from screenline.training.folds import folds
 from screenline.training.labelled import Labelled
-from screenline.training.learners import margin
+from screenline.training.methods.learners import margin
+from screenline.training.methods.parts import MODELS
 from screenline.training.metrics import Interval, intervals, measure
-from screenline.training.parts import MODELS
 from screenline.training.recipe import Candidate, Recipe, Settings
 from screenline.training.tuning import tuned
 

@@ -12,9 +12,9 @@ from screenline.statistics import expit, platt
 from screenline.training.export import export
 from screenline.training.folds import Fold, folds
 from screenline.training.labelled import Labelled
-from screenline.training.parts import MODELS
+from screenline.training.methods.parts import MODELS
+from screenline.training.methods.selectors import select
 from screenline.training.recipe import CutOff, Recipe, Settings
-from screenline.training.selectors import select
 from screenline.training.tuning import held_out
 
 FLATTEST = 1e-3

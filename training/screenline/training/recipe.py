@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from screenline.errors import Refused
 from screenline.studies.definition import Section, Study
-from screenline.training.parts import MODELS, SELECTORS, TUNERS
+from screenline.training.methods.parts import MODELS, SELECTORS, TUNERS
 
 SHORT_FORM = (
     "This is the short form of the recipe, for trying it out. Train without --quick for a model to serve."

@@ -1,20 +1,13 @@
 """Picks a model's settings by cross-validation on the rows that it is given, and on no others."""
 
-from collections.abc import Callable
-
 import numpy as np
-from sklearn.model_selection import ParameterGrid
 
 from screenline.statistics import auc
 from screenline.training.folds import Fold
 from screenline.training.labelled import Labelled
-from screenline.training.learners import margin
-from screenline.training.parts import MODELS, TUNERS
-from screenline.training.recipe import Candidate, Settings, Space
-
-
-def grid(score: Callable[[Settings], float], space: Space, seed: int) -> Settings:
-    return max(ParameterGrid(space), key=score)
+from screenline.training.methods.learners import margin
+from screenline.training.methods.parts import MODELS, TUNERS
+from screenline.training.recipe import Candidate, Settings
 
 
 def held_out(method: str, settings: Settings, data: Labelled, folds: list[Fold], seed: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from sklearn.pipeline import Pipeline
 from sklearn.tree import plot_tree
 
-from screenline.training import plots
+from screenline.training.pages import plots
 from screenline.training.reproduce.figures import Figures, Finding
 from screenline.training.reproduce.protocol import Classes
 from screenline.training.reproduce.run import Run

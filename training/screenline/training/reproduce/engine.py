@@ -10,7 +10,7 @@ import pyarrow as pa
 from screenline.errors import Refused
 from screenline.studies.definition import Study
 from screenline.training.labelled import in_words, labelled
-from screenline.training.page import Block, Notice, Table, page
+from screenline.training.pages.page import Block, Notice, Table, page
 from screenline.training.recipe import Recipe, recipe_of
 from screenline.training.reproduce import classes, explanations, inputs, network, performance, report
 from screenline.training.reproduce.figures import Finding

@@ -9,9 +9,9 @@ from lime.lime_tabular import LimeTabularExplainer
 from sklearn.pipeline import Pipeline
 
 from screenline.studies.columns import spell
-from screenline.training import plots
-from screenline.training.effects import dependence
-from screenline.training.page import Picture
+from screenline.training.pages import plots
+from screenline.training.pages.effects import dependence
+from screenline.training.pages.page import Picture
 from screenline.training.reproduce.figures import Cell, Figures, Finding
 from screenline.training.reproduce.protocol import Explain
 from screenline.training.reproduce.run import Run

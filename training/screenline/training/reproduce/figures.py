@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 from scipy.stats import norm
 
-from screenline.training.page import Block
+from screenline.training.pages.page import Block
 from screenline.training.reproduce.protocol import Spread
 
 

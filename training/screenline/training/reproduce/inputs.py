@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from screenline.errors import Refused
-from screenline.training import plots, selectors
-from screenline.training.parts import SELECTORS
+from screenline.training.methods import selectors
+from screenline.training.methods.parts import SELECTORS
+from screenline.training.pages import plots
 from screenline.training.recipe import Selection, recipe_of
 from screenline.training.reproduce.figures import Cell, Figures, Finding
 from screenline.training.reproduce.protocol import Describe, Select

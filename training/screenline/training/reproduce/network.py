@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from screenline.statistics import auc
-from screenline.training import plots
 from screenline.training.bayesian.nested import NestedNetworks
 from screenline.training.bayesian.star import Star
 from screenline.training.metrics import rates
-from screenline.training.page import Picture
+from screenline.training.pages import plots
+from screenline.training.pages.page import Picture
 from screenline.training.reproduce.figures import Cell, Figures, Finding, middle, summarised
 from screenline.training.reproduce.protocol import Network
 from screenline.training.reproduce.run import Run

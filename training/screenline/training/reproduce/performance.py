@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.metrics import f1_score
 
 from screenline.statistics import auc
-from screenline.training import plots
 from screenline.training.labelled import Labelled
-from screenline.training.learners import margin
+from screenline.training.methods.learners import margin
 from screenline.training.metrics import rates
-from screenline.training.page import Picture
+from screenline.training.pages import plots
+from screenline.training.pages.page import Picture
 from screenline.training.reproduce.figures import Cell, Figures, Finding, summarised
 from screenline.training.reproduce.protocol import Curve, Test, Validate
 from screenline.training.reproduce.run import Run

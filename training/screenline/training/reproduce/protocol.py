@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from screenline.errors import Refused
 from screenline.studies.definition import Field, Name, Section, Span, Study
-from screenline.training.parts import MODELS, SELECTORS, TUNERS
+from screenline.training.methods.parts import MODELS, SELECTORS, TUNERS
 from screenline.training.recipe import About, Candidate, Recipe, Settings
 
 SHIPPED = Path(__file__).with_name("protocols")

@@ -17,7 +17,7 @@ from screenline.studies.definition import Study
 from screenline.training.bayesian.rebuilding import rebuild
 from screenline.training.bayesian.star import Star
 from screenline.training.export import export
-from screenline.training.page import Block, Notice, Table, Tiles, page
+from screenline.training.pages.page import Block, Notice, Table, Tiles, page
 from screenline.training.reproduce.network import EXTREMES, drawing
 from screenline.training.reproduce.protocol import Printed, Published, protocol_of
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from screenline.training.page import Block, Table, cell
+from screenline.training.pages.page import Block, Table, cell
 from screenline.training.reproduce.figures import Cell, Figures, Finding, Summary, middle
 from screenline.training.reproduce.protocol import Printed
 

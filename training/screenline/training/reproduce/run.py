@@ -10,8 +10,8 @@ from screenline.statistics import auc
 from screenline.studies.definition import Study
 from screenline.training.folds import Fold
 from screenline.training.labelled import Labelled
-from screenline.training.learners import margin
-from screenline.training.parts import MODELS, TUNERS
+from screenline.training.methods.learners import margin
+from screenline.training.methods.parts import MODELS, TUNERS
 from screenline.training.recipe import Settings
 from screenline.training.reproduce.protocol import Protocol
 

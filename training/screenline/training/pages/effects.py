@@ -11,8 +11,8 @@ import numpy as np
 from screenline.models.manifest import Input
 from screenline.studies.columns import spell
 from screenline.studies.definition import Study
-from screenline.training import plots
-from screenline.training.page import Picture
+from screenline.training.pages import plots
+from screenline.training.pages.page import Picture
 
 MOST_PANELS = 6
 MOST_POINTS = 24

@@ -4,11 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.feature_selection import RFECV
+from sklearn.linear_model import LogisticRegression
 
 from screenline.errors import Refused
+from screenline.training.folds import folds
 from screenline.training.labelled import Labelled
-from screenline.training.learners import forest
-from screenline.training.parts import SELECTORS
+from screenline.training.methods.learners import coded, forest
+from screenline.training.methods.parts import SELECTORS
 from screenline.training.recipe import Selection
 
 
@@ -55,6 +58,15 @@ def relief_scores(
 
 def relief(data: Labelled, seed: int, threshold: float = 0.1, **settings: Any) -> list[str]:
     return [name for name, score in relief_scores(data, seed, **settings).items() if score >= threshold]
+
+
+def rfecv(data: Labelled, seed: int, inner_folds: int = 4, **settings: Any) -> list[str]:
+    """Drop a logistic regression's weakest column again and again, and keep the set with the best AUC."""
+    splits = folds(data.y, data.groups, inner_folds, seed)
+    fitted = coded(data, RFECV(LogisticRegression(max_iter=1000), cv=splits, scoring="roc_auc", **settings))
+    sources = fitted[0].coding_.source[fitted[-1].support_]
+    by_weight = sources[np.argsort(-np.abs(fitted[-1].estimator_.coef_[0]), kind="stable")]
+    return list(dict.fromkeys(data.names[place] for place in by_weight))
 
 
 def _ranked(data: Labelled, scores: np.ndarray) -> dict[str, float]:

@@ -41,30 +41,33 @@ class Learner(Part):
 
 FEW_BOOTSTRAPS = {"bootstraps": 20, "repeats": 1}
 MODELS = {
-    "logistic": Learner("learners:logistic", "logistic regression", monotone=True),
-    "sgd": Learner("comparators:sgd", "linear model by stochastic gradient descent"),
-    "tree": Learner("learners:tree", "pruned tree", monotone=True),
+    "logistic": Learner("methods.learners:logistic", "logistic regression", monotone=True),
+    "sgd": Learner("methods.learners:sgd", "linear model by stochastic gradient descent"),
+    "tree": Learner("methods.learners:tree", "pruned tree", monotone=True),
     "bayesian": Learner("bayesian.nested:network", "Bayesian network", FEW_BOOTSTRAPS, takes_blanks=True),
     "ebm": Learner(
-        "learners:ebm", "Explainable Boosting Machine", {"outer_bags": 1, "max_rounds": 50}, monotone=True
+        "methods.learners:ebm",
+        "Explainable Boosting Machine",
+        {"outer_bags": 1, "max_rounds": 50},
+        monotone=True,
     ),
-    "xgboost": Learner("comparators:xgboost", "XGBoost", {"n_estimators": 10}, monotone=True),
-    "forest": Learner("learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
-    "network": Learner("network:network", "neural network", {"epochs": 5}),
-    "svm": Learner("learners:svm", "support vector machine", holds_rows=True),
-    "neighbours": Learner("learners:neighbours", "nearest neighbours", holds_rows=True),
-    "rvm": Learner("comparators:rvm", "relevance vector machine", holds_rows=True, servable=False),
+    "xgboost": Learner("methods.learners:xgboost", "XGBoost", {"n_estimators": 10}, monotone=True),
+    "forest": Learner("methods.learners:forest", "random forest", {"n_estimators": 20}, monotone=True),
+    "network": Learner("methods.network:network", "neural network", {"epochs": 5}),
+    "svm": Learner("methods.learners:svm", "support vector machine", holds_rows=True),
+    "neighbours": Learner("methods.learners:neighbours", "nearest neighbours", holds_rows=True),
+    "rvm": Learner("methods.learners:rvm", "relevance vector machine", holds_rows=True, servable=False),
 }
 """From the simplest to the least simple. Boosting's shallow trees have fewer leaves than a forest's."""
 
 SELECTORS = {
-    "relief": Part("selectors:relief", "ReliefF inside TuRF", {"most_rows": 100}),
-    "forest": Part("selectors:forest_importance", "forest importance", {"n_estimators": 30}),
-    "rfecv": Part("comparators:rfecv", "recursive elimination (RFECV)"),
+    "relief": Part("methods.selectors:relief", "ReliefF inside TuRF", {"most_rows": 100}),
+    "forest": Part("methods.selectors:forest_importance", "forest importance", {"n_estimators": 30}),
+    "rfecv": Part("methods.selectors:rfecv", "recursive elimination (RFECV)"),
     "iamb": Part("bayesian.nested:select", "bootstrapped IAMB", FEW_BOOTSTRAPS),
 }
 
 TUNERS = {
-    "grid": Part("tuning:grid", "grid search"),
-    "bayesian": Part("comparators:bayesian_search", "Bayesian search"),
+    "grid": Part("methods.tuners:grid", "grid search"),
+    "bayesian": Part("methods.tuners:bayesian_search", "Bayesian search"),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from screenline.statistics import auc
 from screenline.studies.columns import spell
 from screenline.training.metrics import intervals
-from screenline.training.page import Table
+from screenline.training.pages.page import Table
 from screenline.training.train import Run
 
 FEWEST = 10

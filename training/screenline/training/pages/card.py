@@ -5,13 +5,13 @@ import numpy as np
 from screenline.models.manifest import Input
 from screenline.models.model import RISKS, to_probability
 from screenline.studies.columns import spell
-from screenline.training import plots
-from screenline.training.effects import dependence, shapes
 from screenline.training.labelled import in_words
-from screenline.training.page import Block, Notice, Table, Tiles, page
-from screenline.training.parts import MODELS, SELECTORS, TUNERS
+from screenline.training.methods.parts import MODELS, SELECTORS, TUNERS
+from screenline.training.pages import plots
+from screenline.training.pages.effects import dependence, shapes
+from screenline.training.pages.page import Block, Notice, Table, Tiles, page
+from screenline.training.pages.subgroups import subgroups
 from screenline.training.recipe import CutOff
-from screenline.training.subgroups import subgroups
 from screenline.training.train import Run
 
 SAMPLE = 200

@@ -1,4 +1,4 @@
-"""The models that scikit-learn and interpret fit. Settings are those libraries' own."""
+"""The models that scikit-learn, XGBoost, fastrvm and interpret fit. Settings are those libraries' own."""
 
 import warnings
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import minimize
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC
@@ -72,6 +73,10 @@ def logistic(data: Labelled, seed: int, **settings: Any) -> Pipeline:
     return coded(data, LogisticRegression(**{"max_iter": 1000, "random_state": seed} | settings))
 
 
+def sgd(data: Labelled, seed: int, **settings: Any) -> Pipeline:
+    return coded(data, SGDClassifier(random_state=seed, **{"loss": "log_loss", "alpha": 0.01} | settings))
+
+
 def tree(data: Labelled, seed: int, **settings: Any) -> Pipeline:
     settings = {"criterion": "entropy", "ccp_alpha": 0.002, "min_samples_leaf": 5} | settings
     estimator = DecisionTreeClassifier(random_state=seed, monotonic_cst=directions(data), **settings)
@@ -84,8 +89,25 @@ def forest(data: Labelled, seed: int, **settings: Any) -> Pipeline:
     return coded(data, estimator, standardise=False)
 
 
+def xgboost(data: Labelled, seed: int, **settings: Any) -> Pipeline:
+    from xgboost import XGBClassifier
+
+    settings = {"n_estimators": 100, "max_depth": 3, "learning_rate": 0.05} | settings
+    if (signs := directions(data)) is not None:
+        settings["monotone_constraints"] = tuple(signs.tolist())
+    return coded(data, XGBClassifier(random_state=seed, n_jobs=1, **settings), standardise=False)
+
+
 def svm(data: Labelled, seed: int, **settings: Any) -> Pipeline:
     return coded(data, SVC(random_state=seed, **settings))
+
+
+def rvm(data: Labelled, seed: int, **settings: Any) -> Pipeline:
+    from fastrvm import RVC
+
+    fitted = coded(data, RVC(**{"fit_intercept": True} | settings))
+    # With no relevance vector left the model is its intercept, and fastrvm fails to predict.
+    return fitted if len(fitted[-1].relevance_vectors_) else coded(data, DummyClassifier())
 
 
 def neighbours(data: Labelled, seed: int, **settings: Any) -> Pipeline:

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_curve
 
 from screenline.statistics import auc
 from screenline.training.metrics import net_benefit
-from screenline.training.page import Picture
+from screenline.training.pages.page import Picture
 
 TEAL, AMBER, GREY = "#0f6b6b", "#b4530a", "#8a979e"
 STYLE: dict[Any, Any] = {

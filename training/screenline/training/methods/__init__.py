@@ -1,0 +1,1 @@
+"""The models, selectors and tuners that a recipe can name. `parts` lists them."""
