@@ -125,6 +125,31 @@ def test_a_draft_quotes_no_names_or_notes_and_copes_with_any_header(folder):
     assert "240 records" in result.stdout and "blank" not in result.stderr
 
 
+def test_a_draft_takes_every_spelling_of_yes_and_no_as_the_reader_does(folder):
+    frame = people()
+    frame["unwell"] = [
+        (word.title(), word[0].upper(), f"{word} ")[row % 3] for row, word in enumerate(frame["unwell"])
+    ]
+    frame.insert(0, "smokes", ["Y", "N", "TRUE", "n"] * 60)
+    frame.insert(0, "Midwife", ["Amina", "Bisi"] * 120)
+    frame.loc[0, "weight"] = 999
+    frame.to_csv("typed.csv", index=False)
+    Path("study.toml").write_text(text := draft_study(Path("typed.csv")), "utf-8")
+    assert tomllib.loads(text)["fields"]["smokes"]["choices"] == ["no", "yes"]
+    assert "Amina" not in text and "to 999." in text
+    result = screenline("train", "study.toml", "typed.csv", "-o", "out", "--method", "logistic", "--quick")
+    assert f"240 records, {(people()['unwell'] == 'yes').sum()} cases" in result.stdout
+    assert "without --quick" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "levels", [["Normal", "Abnormal"], ["Not depressed", "Depressed"], ["normal", "low"], ["Alive", "Died"]]
+)
+def test_a_draft_makes_the_unwell_the_cases_even_where_they_are_most(folder, levels):
+    people().assign(unwell=[levels[row % 3 > 0] for row in range(240)]).to_csv("most.csv", index=False)
+    assert tomllib.loads(draft_study(Path("most.csv")))["outcomes"]["unwell"]["observed"]["choices"] == levels
+
+
 @pytest.mark.parametrize(
     ("outcome", "case_from", "message"),
     [

@@ -23,9 +23,13 @@ MOST_CHOICES = 20
 MOSTLY = 0.95
 STRONG = 0.8
 """From this AUC alone, a column that is kept gets a remark."""
-IDENTIFYING = re.compile(r"\b(id|uuid|name|surname|phone|mobile|address|email|mrn)\b")
+IDENTIFYING = re.compile(
+    r"\b(id|uuid|name|surname|phone|mobile|address|email|mrn)\b"
+    r"|^(mother|patient|client|woman|nurse|midwife|doctor|interviewer|enumerator)$"
+)
 KEY_HEADERS = {fold(header) for headers in KEYS.values() for header in headers}
-ORDER = [NO | {"negative", "low", "normal"}, {"mid", "medium", "moderate"}, YES | {"positive", "high"}]
+WELL = NO | {"not", "none", "negative", "normal", "healthy", "absent", "alive"}
+ORDER = [WELL, {"low"}, {"mid", "medium", "moderate"}, YES | {"positive", "high"}]
 RANKS = {word: rank for rank, words in enumerate(ORDER) for word in words}
 RECIPE = """\
 high = { sensitivity = 0.85 }  # The share of cases that must be called high.
@@ -55,6 +59,9 @@ class Column:
         if numbers.count() >= MOSTLY * given.count():
             return cls(header, numbers)
         spelling = {codes[cell]: tidy(cell) for cell, _ in reversed(counts.most_common())}
+        if YES & spelling.keys() and NO & spelling.keys():  # The reader takes Y for yes, and N for no.
+            for word, family in {"yes": YES, "no": NO}.items():
+                spelling |= dict.fromkeys(family, spelling.get(word, word))
         # Among answers in words, "None" is one of them.
         answers = {cell: spelling[key] for cell, key in codes.items() if key not in BLANKS - {"none"}}
         return cls(header, pd.Series(cells, dtype=object).map(answers))
@@ -65,12 +72,14 @@ class Column:
 
     @property
     def choices(self) -> list[str]:
-        """From no to yes and from low to high, where the words tell; else the commonest first."""
+        """From no to yes and from low to high, where the words tell; else the well, then the commonest first."""
         found = list(self.values.value_counts().index)
         if self.is_number:
             return [code(number) for number in sorted(found)]
         ranks = {choice: RANKS.get(plain(choice).partition(" ")[0], -1) for choice in found}
-        return found if -1 in ranks.values() else sorted(found, key=ranks.__getitem__)
+        if -1 in ranks.values():
+            return sorted(found, key=lambda choice: ranks[choice] != 0)
+        return sorted(found, key=ranks.__getitem__)
 
     @property
     def unfit(self) -> str:
@@ -80,9 +89,10 @@ class Column:
             return "it is read as an id or a date, not as a field"
         if distinct < 2:
             return "it is blank, or the same in every row"
-        numbered = self.is_number and distinct >= MOSTLY * count and (self.values.dropna() % 1 == 0).all()
-        if numbered or IDENTIFYING.search(_words(self.header)):
+        if IDENTIFYING.search(_words(self.header)):
             return "it seems to identify people"
+        if self.is_number and distinct >= MOSTLY * count and (self.values.dropna() % 1 == 0).all():
+            return "it looks like an id, since nearly every row has its own whole number. Add it if it is a measurement"
         if not self.is_number and distinct > min(MOST_CHOICES, count / 5):
             return "it seems to be free text"
         return ""
@@ -112,9 +122,8 @@ def draft_study(path: Path, outcome: str | None = None, case_from: float | None 
                 f"# {line}",
             ]
         else:
-            fields.append(
-                line + f"  # AUC {auc:.2f} alone: is it known before the outcome?" * (auc >= STRONG)
-            )
+            doubt = f"  # AUC {auc:.2f} alone: is it known before the outcome?" * (auc >= STRONG)
+            fields.append(line + _extent(column) + doubt)
     if not fields:
         raise Refused(
             f'no column beside "{header}" can be a field: each is an id, free text, constant or a giveaway'
@@ -167,6 +176,12 @@ def _field(column: Column, name: str) -> str:
     if _words(column.header) != name.replace("_", " "):
         keys["label"] = column.header
     return f"{name} = {_toml(keys if column.is_number else keys | {'choices': column.choices})}"
+
+
+def _extent(column: Column) -> str:
+    """A remark in which a code for a blank, such as 999, shows."""
+    values = column.values
+    return f"  # The file has {code(values.min())} to {code(values.max())}." if column.is_number else ""
 
 
 def _name(header: str, taken: set[str], kind: str = "field") -> str:
