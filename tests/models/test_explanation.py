@@ -19,7 +19,7 @@ from screenline.scoring import score
 from screenline.scoring.explanation import chart
 from screenline.scoring.questions import ask
 from screenline.studies.catalog import load_study
-from screenline.training.views import views
+from screenline.training.pages.views import views
 
 ANXIETY = "recurrent-anxiety"
 VITALS = """record_id,name,age,systolic_bp,diastolic_bp,blood_sugar,body_temp,heart_rate
@@ -80,6 +80,19 @@ def test_a_long_chart_folds_its_small_bars_and_loses_nothing():
     shown = [float(text.replace("−", "-")) for text in re.findall(r'"number">(.*?)<', html)]
     assert shown[:2] == [-0.24, -0.23] and len(shown) == 8 + 3 and "14 other answers" in html
     assert sum(shown) == pytest.approx(sum(contributions.values()))
+
+
+def test_a_chart_never_says_that_an_abnormal_value_protects():
+    study, record = load_study("maternal-vitals"), {"diastolic_bp": "92", "heart_rate": "70", "age": "40"}
+    weights = {"diastolic_bp": -0.3, "heart_rate": -0.1, "age": 0.2}
+    order = r"Protects.*70.*Raises risk.*40 years.*Not normal.*92 mmHg"
+    assert re.search(order, html := chart(study, record, weights), re.S) and html.count("92 mmHg") == 1
+    assert "Not normal" not in chart(study, record | {"diastolic_bp": "89"}, weights)
+    assert "Not normal" not in chart(study, record | {"diastolic_bp": None}, weights)
+
+
+def test_a_contribution_too_small_to_show_is_not_said_to_raise_the_risk():
+    assert "40 years" not in chart(load_study("maternal-vitals"), {"age": "40"}, {"age": 0.0004})
 
 
 def test_other_views_find_the_telling_answer_and_leave_blanks_out():

@@ -24,6 +24,10 @@ from screenline.studies.definition import Study
 
 MOST_BARS = 8
 """On each side. The smaller contributions share the last bar."""
+DECIMALS = 3
+"""A contribution that would be shown as 0 gets no bar."""
+PROTECTS, RAISES = "Protects", "Raises risk"
+ABNORMAL = "Not normal, though the model does not count it as a risk"
 Record = Mapping[str, Any]
 """A person's fields, as canonical text."""
 
@@ -50,10 +54,18 @@ def chart(study: Study, record: Record, contributions: Mapping[str, float], capt
         distinct, [index] = phrases(study, name, columns[name], np.array([0]))
         return distinct[index]
 
+    def is_abnormal(name: str) -> bool:
+        normal = name in columns and columns[name].variable.normal
+        return bool(normal and (columns[name].value[0] < normal[0] or columns[name].value[0] > normal[1]))
+
+    groups: dict[str, list[str]] = {PROTECTS: [], RAISES: []}
+    for name, value in sorted(contributions.items(), key=lambda item: -abs(item[1])):
+        if round(value, DECIMALS):
+            heading = RAISES if value > 0 else ABNORMAL if is_abnormal(name) else PROTECTS
+            groups.setdefault(heading, []).append(name)
+
     sides = {}
-    for heading, sign in (("Protects", -1), ("Raises risk", 1)):
-        names = [name for name, value in contributions.items() if sign * value > 1e-9]
-        names.sort(key=lambda name: -abs(contributions[name]))
+    for heading, names in groups.items():
         rest = names[MOST_BARS - 1 :] if len(names) > MOST_BARS else []
         bars = [(phrase(name), contributions[name]) for name in names if name not in rest]
         if rest:
@@ -111,7 +123,7 @@ def _percent(probability: float) -> str:
 
 
 def _signed(value: float) -> str:
-    return f"{value:+.3f}".replace("-", "−")
+    return f"{value:+.{DECIMALS}f}".replace("-", "−")
 
 
 def _render(name: str, **values: Any) -> Markup:
