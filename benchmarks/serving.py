@@ -129,7 +129,9 @@ def _one_at_a_time(model: Path, runs: int, count: int) -> Iterator[Target]:
         token = {"Authorization": f"Bearer {server.district().token}"}
 
         def send_and_wait(connection: http.client.HTTPConnection, body: str) -> None:
-            upload = json.loads(_ask(connection, "POST", f"/v1/studies/{VITALS}/uploads?wait=60", body, token))
+            upload = json.loads(
+                _ask(connection, "POST", f"/v1/studies/{VITALS}/uploads?wait=60", body, token)
+            )
             assert (upload["state"], upload["counts"]["scored"]) == ("done", 1)
 
         bodies = [[json.dumps([row]) for row in _rows(count).to_dict("records")] for _ in range(runs)]

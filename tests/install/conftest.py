@@ -16,6 +16,8 @@ def checkout(tmp_path_factory):
         if (ROOT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, folder / name)
-    commit = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm copy"
+    commit = (
+        "git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm copy"
+    )
     subprocess.run(commit, shell=True, cwd=folder, check=True)
     return folder

@@ -26,7 +26,9 @@ def installed(request, checkout, tmp_path_factory):
         [source] = folder.glob("*.whl")
     subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, folder / "venv"], check=True)
     pinned = ["--constraint", checkout / "requirements" / "all.txt"]
-    subprocess.run([UV, "pip", "install", "--quiet", "--python", folder / "venv", *pinned, source], check=True)
+    subprocess.run(
+        [UV, "pip", "install", "--quiet", "--python", folder / "venv", *pinned, source], check=True
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(system, "COMMAND", folder / "venv" / "bin" / "screenline")
         patch.chdir(folder)
@@ -41,12 +43,17 @@ def test_it_holds_no_training_library_and_no_server(installed):
 
 @pytest.mark.parametrize("study", shipped_studies())
 def test_it_scores_each_study(installed, study):
-    results = csv.DictReader(io.StringIO(run("score", study, EXAMPLES / "uploads" / f"{study}.csv", "--demo").stdout))
+    results = csv.DictReader(
+        io.StringIO(run("score", study, EXAMPLES / "uploads" / f"{study}.csv", "--demo").stdout)
+    )
     assert any(result["status"] == "scored" and result["reasons"] for result in results)
 
 
 def test_it_serves_with_its_pages(installed, tmp_path):
-    with Embedded(tmp_path / "home") as server, httpx.Client(base_url=server.url, follow_redirects=True) as browser:
+    with (
+        Embedded(tmp_path / "home") as server,
+        httpx.Client(base_url=server.url, follow_redirects=True) as browser,
+    ):
         district = server.district()
         district.upload([SEVERE])
         browser.post("/sign-in", data={"token": district.token})

@@ -23,7 +23,9 @@ def shell(script, checkout):
     in_another_terminal = f"{serve} &\nuntil grep -qs Serving serve.log; do kill -0 $!; sleep 0.1; done"
     script = script.replace("screenline serve", in_another_terminal)
     clean_up = "trap 'kill $(jobs -p) 2>/dev/null || true; make -s demo-stop' EXIT\n"
-    done = subprocess.run(["bash", "-ec", clean_up + script], cwd=checkout, env=env, capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-ec", clean_up + script], cwd=checkout, env=env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -41,7 +43,9 @@ def test_the_readmes_commands_work(checkout):
 def test_the_first_file_gives_what_its_page_says(checkout):
     page = checkout / "docs" / "first-file.md"
     printed = shell("make -s install; . .venv/bin/activate\n" + blocks(page, "sh"), checkout)
-    given = [(row["record_id"], row["flag"], row["status"]) for row in csv.DictReader(printed.splitlines()[:5])]
+    given = [
+        (row["record_id"], row["flag"], row["status"]) for row in csv.DictReader(printed.splitlines()[:5])
+    ]
     assert given == re.findall(r"\| (\w) \| `(\w+)` \| `(\w+)` \|", page.read_text())
 
 
@@ -52,7 +56,9 @@ def test_every_link_in_the_manual_leads_somewhere(checkout):
             assert target.exists(), f"{page.name}: {name}"
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
-                assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], page.name
+                assert anchor in [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in headings], (
+                    page.name
+                )
 
 
 @pytest.mark.parametrize("setting", Settings.model_fields)

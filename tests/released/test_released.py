@@ -53,4 +53,6 @@ def test_its_study_mapping_and_bundle_give_the_results_that_they_gave(release, t
     run("score", release / "study.toml", release / "visits.csv", *files, "-o", tmp_path / "now.json")
     now, then = (json.loads(path.read_text()) for path in (tmp_path / "now.json", release / "results.json"))
     assert [[row[key] for key in KEYS] for row in now] == [[row[key] for key in KEYS] for row in then]
-    assert [row["probability"] for row in now] == pytest.approx([row["probability"] for row in then], abs=1e-9)
+    assert [row["probability"] for row in now] == pytest.approx(
+        [row["probability"] for row in then], abs=1e-9
+    )

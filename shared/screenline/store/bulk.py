@@ -42,7 +42,9 @@ def fetch_joined(connection: sa.Connection, query: sa.Select, /, **parameters: A
 
 @functools.lru_cache(maxsize=256)
 def _joined(query: sa.Select) -> sa.Select:
-    columns = (sa.func.aggregate_strings(sa.cast(column, sa.Text), SEPARATOR) for column in query.selected_columns)
+    columns = (
+        sa.func.aggregate_strings(sa.cast(column, sa.Text), SEPARATOR) for column in query.selected_columns
+    )
     return query.with_only_columns(*columns)
 
 
@@ -74,8 +76,8 @@ def _load_sqlite(driver: Any, table: str, constants: Mapping[str, Any], columns:
     step = min(2_000, SQLITE_VARIABLES // len(columns))
     for start in range(0, len(cells), step):
         part = cells[start : start + step]
-        statement = f"INSERT OR FAIL INTO {table} SELECT {'?, ' * len(constants)}* FROM (VALUES {','.join([row] * len(part))})"
-        driver.execute(statement, [*constants.values(), *part.ravel().tolist()])
+        values = f"SELECT {'?, ' * len(constants)}* FROM (VALUES {','.join([row] * len(part))})"
+        driver.execute(f"INSERT OR FAIL INTO {table} {values}", [*constants.values(), *part.ravel().tolist()])
 
 
 def _load_postgresql(driver: Any, table: str, constants: Mapping[str, Any], columns: list[pa.Array]) -> None:

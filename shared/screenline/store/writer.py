@@ -26,9 +26,10 @@ _WAITING = (
 )
 _END = tables.batches.update().filter_by(id=sa.bindparam("batch"))
 _REVISIONS = sa.select(*records.c["id", "visit", "current"]).where(Among(records.c.id, "ids"))
-_STANDING = sa.select(*results.c["record", "outcome", "release", "flag", "status"], sa.func.coalesce(results.c.alerts, "").label("alerts")).where(
-    Among(results.c.record, "ids"), LATEST
-)
+_STANDING = sa.select(
+    *results.c["record", "outcome", "release", "flag", "status"],
+    sa.func.coalesce(results.c.alerts, "").label("alerts"),
+).where(Among(results.c.record, "ids"), LATEST)
 _REPLACE = results.delete().where(Among(results.c.record, "ids"), results.c.release == sa.bindparam("again"))
 
 

@@ -40,7 +40,9 @@ def admit(request: Request, caller: Caller, roles: tuple[str, ...]) -> Caller:
 
 def bearer_of(*roles: str) -> Callable[..., Any]:
     async def caller(request: Request, credentials: Bearer) -> Caller:
-        found = credentials and await look_up(context_of(request), tokens.identify, credentials.credentials)
+        found = await look_up(
+            context_of(request), tokens.identify, credentials.credentials if credentials else ""
+        )
         if not found:
             raise HTTPException(
                 401, "the token is missing, unknown, expired or revoked", {"WWW-Authenticate": "Bearer"}

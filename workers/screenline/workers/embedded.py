@@ -66,7 +66,9 @@ class Engine:
                 if time.monotonic() >= next_night:
                     next_night = time.monotonic() + 30
                     schedule.start_nightly(registry, settings)
-                busy = schedule.sweep(registry, settings, lambda _, batch: self._threads.submit(self._work, [batch]))
+                busy = schedule.sweep(
+                    registry, settings, lambda _, batch: self._threads.submit(self._work, [batch])
+                )
                 pause = 0.02 if busy else 0.25
             except Exception:
                 log.exception("the schedule could not be kept, and will be tried again")
