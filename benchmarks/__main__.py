@@ -7,12 +7,12 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks import report
-from benchmarks.measure import Target, Timing
+from benchmarks.measure import Cost, Target, Timing
 
-MODULES = ("kernels", "selection", "files", "serving", "stack", "pages", "interfaces")
+MODULES = ("kernels", "selection", "files", "serving", "stack", "stages", "pages", "interfaces")
 
 
-def run(name: str, quick: bool) -> list[Target | Timing]:
+def run(name: str, quick: bool) -> list[Target | Timing | Cost]:
     found = []
     for result in importlib.import_module(f"benchmarks.{name}").targets(quick):
         print(report.line(result), flush=True)

@@ -67,6 +67,15 @@ class Timing:
     peak_megabytes: float
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What one record uses of something."""
+
+    of: str
+    uploading: float
+    rescoring: float
+
+
 def peak_megabytes(process: int) -> float:
     """A running process's largest resident size since this was last asked. Needs Linux."""
     peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]

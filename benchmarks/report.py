@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 
-from benchmarks.measure import Sample, Target, Timing, figure
+from benchmarks.measure import Cost, Sample, Target, Timing, figure
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
-def line(result: Target | Timing) -> str:
+def line(result: Target | Timing | Cost) -> str:
+    if isinstance(result, Cost):
+        return f"        {result.of}: {figure(result.uploading)} to upload, {figure(result.rescoring)} to rescore"
     if isinstance(result, Timing):
         return f"        {result.study}, {result.interface}, {result.records:,}: {_cell(result)}"
     verdict = "met   " if result.met else "MISSED"
@@ -21,6 +23,9 @@ def write(name: str, results: list) -> None:
     if isinstance(results[0], Timing):
         rows = _timings(results)
         _plot(results)
+    elif isinstance(results[0], Cost):
+        rows = [("For each record", "Upload", "Rescoring")]
+        rows += [(cost.of, figure(cost.uploading), figure(cost.rescoring)) for cost in results]
     else:
         rows = [("Work", "screenline", "Beside", "Theirs", "Ratio", "Target")]
         for target in results:

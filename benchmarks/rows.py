@@ -6,6 +6,7 @@ import pandas as pd
 from screenline.models.bundle import shipped_models
 from screenline.models.manifest import Input
 from screenline.studies.catalog import load_study
+from screenline.studies.conditions import condition
 from screenline.studies.definition import Field
 
 
@@ -21,6 +22,9 @@ def distinct_rows(name: str, count: int, seed: int = 0) -> pd.DataFrame:
     for name, field in fields.items():
         if field.below:
             frame = frame[frame[name] < frame[field.below]]
+    for trigger in study.not_eligible:
+        if all(comparison.name in fields for comparison in condition(trigger.when).comparisons()):
+            frame = frame[~frame.eval(trigger.when)]
     frame = frame.drop_duplicates().head(count).reset_index(drop=True)
     assert len(frame) == count
     frame.insert(0, "record_id", f"s{seed}-" + frame.index.astype(str).str.zfill(7))

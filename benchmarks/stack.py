@@ -30,7 +30,6 @@ TABLES = ("records", "members", "results", "flags")
 def targets(quick: bool) -> Iterator[Target]:
     count, live = (150_000, 40) if quick else (1_000_000, 100)
     frame = distinct_rows(STUDY, count + 10_000 + 2 * live)
-    frame["age"] = 60 + frame["age"] % 40  # Or half of them would be too young to be scored.
     body, warm = (part.to_csv(index=False).encode() for part in (frame[:count], frame[-10_000:]))
     singles = (frame[row : row + 1].to_csv(index=False).encode() for row in itertools.count(count))
     with temporary("postgres", "redis", "kafka", *SERVICES) as stack:
@@ -49,15 +48,17 @@ def targets(quick: bool) -> Iterator[Target]:
         yield Target(work, uploading, "an empty Celery task per row", _empty_tasks(stack, quick), at_least=10)
 
         time.sleep(rescoring.QUIET_SECONDS)  # Until then it yields to the upload.
-        started, run = time.perf_counter(), _rescore_with_a_new_model(system)
-        report = eventually(lambda: _report(system, run), 1800)
+        started, run = time.perf_counter(), rescore_with_a_new_model(system, STUDY)
+        report = eventually(lambda: rescoring_report(system, run), 1800)
         rate = Sample((time.perf_counter() - started,)).rate(report["rescored"])
         assert report["rescored"] > count
         yield Target("Stack: rescoring after a new model", rate, "its own upload", uploading, at_least=1)
 
         idle = _live_wait(district, itertools.islice(singles, live))
-        run = _rescore_with_a_new_model(system)
-        during = itertools.takewhile(lambda _: not _report(system, run), itertools.islice(singles, live))
+        run = rescore_with_a_new_model(system, STUDY)
+        during = itertools.takewhile(
+            lambda _: not rescoring_report(system, run), itertools.islice(singles, live)
+        )
         yield Target(
             "Stack: a live upload's wait in a rescoring, p95",
             _live_wait(district, during),
@@ -116,16 +117,16 @@ def _empty_tasks(stack: Stack, quick: bool) -> Sample:
             worker.terminate()
 
 
-def _rescore_with_a_new_model(system: Services) -> int:
+def rescore_with_a_new_model(system: Services, study: str) -> int:
     registry = system.context.registry
-    [model] = map(registry.model, registry.serving(STUDY).models.values())
+    [model] = map(registry.model, registry.serving(study).models.values())
     manifest = msgspec.structs.replace(model.manifest, high_from=model.manifest.high_from * 0.99)
     registry.add_model(model := dataclasses.replace(model, manifest=manifest))
-    registry.promote(STUDY, model.version)
-    return rescoring.start(system.db, STUDY)
+    registry.promote(study, model.version)
+    return rescoring.start(system.db, study)
 
 
-def _report(system: Services, run: int) -> dict[str, int] | None:
+def rescoring_report(system: Services, run: int) -> dict[str, int] | None:
     if system.sql("SELECT id FROM rescorings WHERE id = %s AND finished_at IS NULL", run):
         return None
     with system.db.read() as connection:

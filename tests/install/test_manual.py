@@ -36,7 +36,7 @@ def test_the_readmes_commands_work(checkout):
     printed = shell(blocks(readme, "sh") + "python example.py", checkout)
     assert re.search(r"Worklist: http://\S+\nToken: +sl_", printed)
     assert '"state": "done"' in printed
-    assert "'alerts': 'hypertension (152/98 mmHg)'" in printed
+    assert re.search(r"synthetic-03 +review +hypertension", printed)
     assert (checkout / "flags.xlsx").stat().st_size
 
 
