@@ -6,13 +6,13 @@ from playwright.sync_api import sync_playwright
 from tests.system import Embedded
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def system(tmp_path_factory):
     with Embedded(tmp_path_factory.mktemp("browser") / "home", demo=True) as system:
         yield system
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     """The Chromium on the PATH, or else the one that `playwright install chromium` fetched."""
     program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

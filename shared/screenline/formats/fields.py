@@ -113,10 +113,10 @@ def _refuse_other_coding(columns: list[Values]) -> None:
 
     Each column is looked at alone, and then with the other items of its scale.
     """
-    scales: dict[tuple[str, ...], list[Values]] = {}
+    scales: dict[tuple[tuple[str, str], ...], list[Values]] = {}
     for values in columns:
         if values.field.answers:
-            scales.setdefault(tuple(values.field.answers.values()), []).append(values)
+            scales.setdefault(tuple(values.field.answers.items()), []).append(values)
     for group in (*([values] for values in columns), *scales.values()):
         codes, first = sum((values.codes for values in group), Counter[str]()), group[0]
         low, high = first.scale or (0, 0)

@@ -1,5 +1,6 @@
 """A model as a file: a zip of a JSON manifest, plain arrays, a card and their checksums. Never a pickle."""
 
+import functools
 import hashlib
 import io
 import zipfile
@@ -79,7 +80,7 @@ def load_bundles(path: Path) -> list[Model]:
 def shipped_models(study: Study) -> dict[str, Model]:
     """The package's own models for a study, by outcome."""
     paths = {outcome: SHIPPED / study.name / f"{outcome}.bundle" for outcome in study.outcomes}
-    return {outcome: _load(path) for outcome, path in paths.items() if path.exists()}
+    return {outcome: _load_once(path) for outcome, path in paths.items() if path.exists()}
 
 
 def _load(path: Path) -> Model:
@@ -88,6 +89,9 @@ def _load(path: Path) -> Model:
             return loads(file.read(MOST_BYTES + 1))
     except Refused as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+_load_once = functools.cache(_load)
 
 
 def _unpack(data: bytes) -> dict[str, bytes]:
