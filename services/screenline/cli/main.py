@@ -2,13 +2,24 @@
 
 import atexit
 import gc
-import pkgutil
 import sys
-from importlib import import_module
 
 import typer
 
-from screenline import cli
+from screenline.cli import (
+    explain,
+    mapping,
+    models,
+    reproduce,
+    run,
+    score,
+    serve,
+    studies,
+    tokens,
+    train,
+    upload,
+    work,
+)
 from screenline.errors import ScreenlineError
 
 STACK = {"celery", "kafka", "kombu", "psycopg", "redis"}
@@ -23,9 +34,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in pkgutil.iter_modules(cli.__path__):
-    if module.name != "main" and not module.name.startswith("_"):
-        app.add_typer(import_module(f"screenline.cli.{module.name}").app)
+for module in (score, explain, mapping, studies, serve, run, upload, tokens, models, work, train, reproduce):
+    app.add_typer(module.app)
 
 
 def main() -> None:
