@@ -86,9 +86,7 @@ class Intake:
             with db.write(locks.intake(offers[0].district)) as connection:
                 described = [_describe(connection, study, upload, *parts) for upload, parts in taken.items()]
                 sizes = uploads.register(connection, offers[0].district, described, other_ids)
-                stored = {
-                    (batch.upload, batch.number) for batch in uploads.stored_batches(connection, list(taken))
-                }
+                stored = uploads.stored_places(connection, list(taken))
             messages = (
                 message
                 for upload, parts in taken.items()

@@ -38,6 +38,12 @@ class Summary(msgspec.Struct):
         if count:
             self.skipped[cause] = self.skipped.get(cause, 0) + int(count)
 
+    @property
+    def absent_keys(self) -> list[str]:
+        """The optional keys that no record has, which its results leave out."""
+        had = {"subject_id": self.has_subjects, "observed_at": self.has_dates}
+        return [key for key, given in had.items() if not given]
+
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)

@@ -36,11 +36,9 @@ def scorer_for(study: Study, models: Iterable[str | Path | Model] = (), demo: bo
 def scored(reading: Reading, scorer: Scorer) -> Iterator[tuple[pa.RecordBatch, pa.RecordBatch]]:
     """Each batch of records with its results, which have only the keys that the file has. Never none."""
     summary = reading.summary
-    had = {"subject_id": summary.has_subjects, "observed_at": summary.has_dates}
-    absent = [key for key in had if not had[key]]
     nothing = [] if summary.received else [pa.RecordBatch.from_pylist([], reading.schema)]
     for records in nothing or reading.batches(BATCH):
-        yield records, scorer.score(records).drop_columns(absent)
+        yield records, scorer.score(records).drop_columns(summary.absent_keys)
 
 
 def score_frame(

@@ -16,6 +16,8 @@ from screenline.studies.definition import Study
 from screenline.studies.rules import FLAGS, REVIEW, UNKNOWN, fire
 
 STATUSES = ("scored", "not_scored", "not_eligible", "invalid")
+PROBLEMS = ("invalid", "not_scored")
+"""The statuses of a problem row, which someone could fix and send again."""
 KEYS = ("record_id", "subject_id", "observed_at")
 RESULT = pa.schema(
     {

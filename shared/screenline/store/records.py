@@ -42,7 +42,7 @@ def store_batches(
     common = {"district": district, "study": study, "due_at": time.time() + due_in}
 
     with db.write(locks.records(district)) as connection:
-        stored = {(batch.upload, batch.number) for batch in uploads.stored_batches(connection, list(known))}
+        stored = uploads.stored_places(connection, list(known))
         rows = [
             common | {"upload": upload, "number": number}
             for upload, number in by_place

@@ -3,12 +3,14 @@
 import functools
 from collections.abc import Iterator, Mapping
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from screenline.scoring.scorer import KEYS, RESULT
+from screenline.formats.summary import Summary
+from screenline.scoring.scorer import KEYS, PROBLEMS, RESULT
 from screenline.store import bulk
 from screenline.store.dialects import Among
 from screenline.store.encoding import answer_names, unpack_contributions, unpack_ids
@@ -39,7 +41,7 @@ _WITH_PROBLEMS = sa.select(
     Among(results.c.record, "ids"),
     records.c.id == results.c.record,
     LATEST,
-    results.c.status.in_(("invalid", "not_scored")),
+    results.c.status.in_(PROBLEMS),
 )
 _MEMBERS = sa.select(*members.c["records", "file_rows"]).where(
     members.c.batch == batches.c.id,
@@ -86,8 +88,7 @@ def of_upload(
 ) -> Iterator[pa.RecordBatch]:
     """The current results of an upload's records from `start` to `stop`, in the file's order."""
     outcomes = pa.array(list(registry.serving(upload.study).study.outcomes))
-    had = {"subject_id": upload.summary["has_subjects"], "observed_at": upload.summary["has_dates"]}
-    absent = [name for name, given in had.items() if not given]
+    absent = msgspec.convert(upload.summary, Summary).absent_keys
     for ids, _ in _members(registry, upload, start, upload.received if stop is None else stop):
         with registry.db.read() as connection:
             rows = bulk.fetch(connection, _OF_RECORDS, ids=ids)

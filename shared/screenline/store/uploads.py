@@ -26,6 +26,7 @@ _CHANGE = uploads.update().where(Among(uploads.c.id, "uploads"))
 _BATCHES = sa.select(*batches.c["id", "upload", "number", "state", "counts", "cause"]).where(
     Among(batches.c.upload, "uploads")
 )
+_PLACES = _BATCHES.with_only_columns(batches.c.upload, batches.c.number)
 _ENDED = sa.select(sa.func.count()).where(batches.c.upload == uploads.c.id, batches.c.state != "waiting")
 _FINISH = uploads.update().where(
     Among(uploads.c.id, "uploads"), uploads.c.batches == _ENDED.scalar_subquery()
@@ -98,6 +99,11 @@ def lose_part(connection: sa.Connection, upload: str, cause: str) -> None:
 def finish(connection: sa.Connection, ids: list[str]) -> None:
     """Mark as finished those of these uploads whose batches have all ended."""
     connection.execute(_FINISH, {"uploads": ids, "finished_at": time.time()})
+
+
+def stored_places(connection: sa.Connection, ids: list[str]) -> set[tuple[str, int]]:
+    """The upload and number of each batch of these uploads that is stored."""
+    return {(upload, number) for upload, number in connection.execute(_PLACES, {"uploads": ids})}
 
 
 def stored_batches(connection: sa.Connection, ids: list[str]) -> list[sa.Row]:
