@@ -23,12 +23,11 @@ from screenline.formats.summary import Summary, counted, listed, quoted
 from screenline.formats.values.conversion import LEADING, Conversion
 from screenline.formats.values.dates import latest_today
 from screenline.formats.values.field_column import TIE
-from screenline.formats.values.keys import MOMENT, occurrences
+from screenline.formats.values.keys import occurrences
 from screenline.formats.values.records.facilities import Facilities
 from screenline.studies.definition import Study
 
 __all__ = ["Reading", "Summary", "read"]
-REPEAT, LACKS = map(LEADING.get_field_index, ("repeat", "_lacks"))
 
 
 def read(
@@ -51,7 +50,7 @@ def read(
         return Reading.of_one(study, *known)
     reading = _read(planner, sources, progress, removals, today or latest_today())
     if lone and reading.summary.received == 1:
-        lone.learn(next(reading.batches(1)), reading.summary)
+        lone.learn(next(reading.batches(1, narrow=True)), reading.summary)
     return reading
 
 
@@ -82,7 +81,9 @@ class Reading:
 
     def __init__(self, study: Study, source: str) -> None:
         self.summary = Summary()
-        self.schema, self._spooled = _schemas(tuple(study.fields))
+        self._fields = tuple(study.fields)
+        self._spoken: set[str] = set()
+        """The fields that some record speaks of, if only with a blank."""
         self.facilities: set[str | None] = set()
         """As the file first spells each. None stands for the records that name none."""
         self._named = Facilities()
@@ -106,22 +107,30 @@ class Reading:
         reading.facilities = set(record["_facility"].to_pylist()) if summary.has_facilities else {None}
         return reading
 
-    def batches(self, size: int, with_lacks: bool = True) -> Iterator[pa.RecordBatch]:
+    @property
+    def schema(self) -> pa.Schema:
+        return _schema(self._fields)
+
+    def batches(self, size: int, narrow: bool = False) -> Iterator[pa.RecordBatch]:
         """The records in input order, `size` at a time. It may be called again, and gives the same.
 
-        Only a store needs `_lacks`, which is the largest column. Without it, it may be null.
+        Most files have few of their study's fields. `narrow` leaves the others out, from `_lacks` too.
         """
         if self._only is not None:
-            yield self._only
+            yield self._only if narrow else _widened(self._only, self._fields)
             return
-        lacks = pa.array([(text or None) if with_lacks else None for text in self._lacks], TEXT)
+        fields = tuple(name for name in self._fields if name in self._spoken or not narrow)
+        schema = _schema(fields)
+        lacks = pa.array([_only_of(fields, text) for text in self._lacks], TEXT)
         held: list[pa.RecordBatch] = []
         room, done = size, 0
         for batch in self._spool:
-            batch = batch.set_column(LACKS, "_lacks", lacks.take(batch.column(LACKS)))
+            columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            columns["_lacks"] = lacks.take(columns["_lacks"])
             if self._repeats is not None:
-                repeats = batch["repeat"].to_numpy() + self._repeats[done : done + len(batch)]
-                batch = batch.set_column(REPEAT, "repeat", pa.array(repeats))
+                repeats = columns["repeat"].to_numpy() + self._repeats[done : done + len(batch)]
+                columns["repeat"] = pa.array(repeats)
+            batch = _filled_out(columns, schema)
             done += len(batch)
             while len(batch) >= room:
                 yield pa.concat_batches([*held, batch[:room]])
@@ -159,14 +168,11 @@ class Reading:
                 numbers = pc.binary_join_element_wise(numbers, columns["_id_ending"], "")
             made["record_id"] = numbers if ids is nulls else pc.coalesce(ids, numbers)
         made["_lacks"] = self._lacks_numbers(columns["_lacks"])
-        usual = {
-            "source": repeated(self._source, TEXT, size),
-            "repeat": repeated(0, pa.int32(), size),
-            "edited_at": repeated(None, MOMENT, size),
-        }
+        usual = {"source": repeated(self._source, TEXT, size), "repeat": repeated(0, pa.int32(), size)}
         columns = usual | columns | made
-        arrays = [columns.get(name, nulls) for name in self.schema.names]
-        self._spool.add(pa.RecordBatch.from_arrays(arrays, schema=self._spooled))
+        kept = {name: columns[name] for name in self.schema.names if name in columns}
+        self._spoken.update(kept)
+        self._spool.add(pa.RecordBatch.from_arrays(list(kept.values()), list(kept)))
         summary.received += size
         self._rows += int(places[-1]) + 1
         summary.has_subjects |= columns.get("subject_id", nulls).null_count < size
@@ -175,7 +181,10 @@ class Reading:
         limits.at_most(limits.ROWS, summary.received, "rows")
 
     def _lacks_numbers(self, lacks: pa.DictionaryArray) -> pa.Array:
-        numbers = [self._lacks.setdefault(text, len(self._lacks)) for text in lacks.dictionary.to_pylist()]
+        texts = lacks.dictionary.to_pylist()
+        for text in set(texts) - self._lacks.keys():
+            self._spoken.update(set(self._fields) - set(text.split()))
+        numbers = [self._lacks.setdefault(text, len(self._lacks)) for text in texts]
         if len(numbers) == 1:
             return repeated(numbers[0], pa.int32(), len(lacks))
         return pa.array(np.array(numbers, np.int32)[lacks.indices.to_numpy()])
@@ -198,10 +207,28 @@ class Reading:
 
 
 @functools.lru_cache(maxsize=64)
-def _schemas(fields: tuple[str, ...]) -> tuple[pa.Schema, pa.Schema]:
-    """Of a record, and of one in the spool."""
-    schema = pa.schema([*LEADING, *((name, TEXT) for name in fields)])
-    return schema, schema.set(LACKS, pa.field("_lacks", pa.int32()))
+def _schema(fields: tuple[str, ...]) -> pa.Schema:
+    return pa.schema([*LEADING, *((name, TEXT) for name in fields)])
+
+
+def _filled_out(columns: dict[str, pa.Array], schema: pa.Schema) -> pa.RecordBatch:
+    """With nulls for the columns that are not given."""
+    size = len(columns["row"])
+    blank = {kind: repeated(None, kind, size) for kind in set(schema.types)}
+    arrays = [columns.get(name, blank[kind]) for name, kind in zip(schema.names, schema.types, strict=True)]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _only_of(fields: tuple[str, ...], lacks: str) -> str | None:
+    return " ".join(name for name in lacks.split() if name in fields) or None
+
+
+def _widened(record: pa.RecordBatch, fields: tuple[str, ...]) -> pa.RecordBatch:
+    """One record of a narrow batch, with all the fields."""
+    columns = dict(zip(record.schema.names, record.columns, strict=True))
+    lacking = (record["_lacks"][0].as_py() or "").split()
+    lacks = " ".join(name for name in fields if name in lacking or name not in columns)
+    return _filled_out(columns | {"_lacks": pa.array([lacks or None], TEXT)}, _schema(fields))
 
 
 def _hashes(columns: dict[str, pa.Array], done: int) -> np.ndarray:

@@ -54,7 +54,7 @@ def scored(reading: Reading, scorer: Scorer, size: int = BATCH, explained: bool 
     """Batch by batch. A file without records gives one empty batch."""
     summary = reading.summary
     batches = (
-        reading.batches(size, with_lacks=False)
+        reading.batches(size, narrow=True)
         if summary.received
         else [pa.RecordBatch.from_pylist([], reading.schema)]
     )

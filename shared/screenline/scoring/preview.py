@@ -68,7 +68,7 @@ class Preview(msgspec.Struct):
 
 def preview(reading: Reading, scorer: Scorer) -> Preview:
     report = Preview(reading.summary)
-    for records in reading.batches(BATCH):
+    for records in reading.batches(BATCH, narrow=True):
         report.add(scorer.study, records, scorer.results(records))
     return report
 

@@ -67,12 +67,13 @@ class Engine:
         except Exception:
             log.exception("a batch must wait")
 
-    def _write(self, message: BatchScored) -> None:
+    def _write(self, message: BatchScored) -> bool:
         try:
             write_results(self.context, message)
         except Unavailable:
             self._interrupted.update(message.batches)
             raise
+        return True
 
     def _release_interrupted(self) -> None:
         """While the disk is full, the database cannot note that a batch must be tried again. So this process does."""

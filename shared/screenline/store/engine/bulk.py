@@ -37,18 +37,15 @@ def fetch(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> 
     """A query's rows, as columns."""
     with connection.execute(query, parameters) as result:
         rows = result.cursor.fetchall()
-    selected = query.selected_columns
-    columns = zip(*rows, strict=True) if rows else [()] * len(selected)
-    arrays = {}
-    for (name, column), values in zip(selected.items(), columns, strict=True):
-        kind = _arrow_type(column)
-        # SQLite gives a truth value as a number, and a time as text.
-        arrays[name] = pa.array(values).cast(kind) if kind in (pa.bool_(), MOMENT) else pa.array(values, kind)
-    return pa.record_batch(arrays)
-
-
-def _arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
-    return MOMENT if isinstance(column.type, Moment | sa.DateTime) else ARROW_TYPES[column.type.python_type]
+    if not rows:
+        return _no_rows(query)
+    schema = _no_rows(query).schema
+    # SQLite gives a truth value as a number, and a time as text.
+    arrays = [
+        pa.array(values).cast(kind) if kind in (pa.bool_(), MOMENT) else pa.array(values, kind)
+        for kind, values in zip(schema.types, zip(*rows, strict=True), strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
 def fetch_joined(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> pa.RecordBatch:
@@ -57,15 +54,27 @@ def fetch_joined(connection: sa.Connection, query: sa.Select, /, **parameters: A
     The database joins each column into one text, which spares the driver an object for each cell.
     """
     joined = connection.execute(_joined(query), parameters).one()
-    columns = {}
-    for (name, column), text in zip(query.selected_columns.items(), joined, strict=True):
-        kind = _arrow_type(column)
-        if text is None:
-            columns[name] = pa.nulls(0, kind)
-            continue
-        cells = pc.split_pattern(text.replace("+00", "") if kind == MOMENT else text, SEPARATOR).values
-        columns[name] = (pc.if_else(pc.equal(cells, NULL), None, cells) if NULL in text else cells).cast(kind)
-    return pa.record_batch(columns)
+    if joined[0] is None:
+        return _no_rows(query)
+    schema = _no_rows(query).schema
+    return pa.RecordBatch.from_arrays(list(map(_split, joined, schema.types)), schema=schema)
+
+
+def _split(text: str, kind: pa.DataType) -> pa.Array:
+    if kind == pa.int64() and NULL not in text:
+        return pa.array(np.fromstring(text, np.int64, sep=SEPARATOR))
+    cells = pc.split_pattern(text.replace("+00", "") if kind == MOMENT else text, SEPARATOR).values
+    return (pc.if_else(pc.equal(cells, NULL), None, cells) if NULL in text else cells).cast(kind)
+
+
+@functools.lru_cache(maxsize=256)
+def _no_rows(query: sa.Select) -> pa.RecordBatch:
+    types = {name: _arrow_type(column) for name, column in query.selected_columns.items()}
+    return pa.RecordBatch.from_pylist([], pa.schema(types))
+
+
+def _arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
+    return MOMENT if isinstance(column.type, Moment | sa.DateTime) else ARROW_TYPES[column.type.python_type]
 
 
 @functools.lru_cache(maxsize=256)

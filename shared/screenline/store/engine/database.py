@@ -65,8 +65,6 @@ class Database:
         # SQLite has one writer, so threads queue here instead of polling its file lock.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
         self._scrub_due = self.sqlite  # The last process may have ended with one due.
-        if self.sqlite:
-            sa.event.listen(self._writer, "begin", _begin_sqlite)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -80,12 +78,12 @@ class Database:
 
         It is on disk once it ends, unless it is not `durable`: then a power cut may undo it, whole.
         """
-        with self._turn, self._translating(), self._writer.connect() as connection:
-            connection.info["durable"] = durable
-            with connection.begin():
-                if not self.sqlite:
-                    _prepare_postgresql(connection, locks, durable)
-                yield connection
+        with self._turn, self._translating(), self._writer.connect() as connection, connection.begin():
+            if self.sqlite:
+                _begin_sqlite(connection, durable)
+            else:
+                _prepare_postgresql(connection, locks, durable)
+            yield connection
 
     def check(self) -> None:
         """Raises `Unavailable` unless it answers, and has room as far as can be told."""
@@ -192,10 +190,11 @@ def _engine(url: sa.URL, **options: Any) -> sa.Engine:
     return engine
 
 
-def _begin_sqlite(connection: sa.Connection) -> None:
+def _begin_sqlite(connection: sa.Connection, durable: bool) -> None:
     """The driver would begin only at the first change, which leaves earlier reads and DDL outside."""
-    connection.exec_driver_sql(f"PRAGMA synchronous = {'FULL' if connection.info['durable'] else 'NORMAL'}")
-    connection.exec_driver_sql("BEGIN IMMEDIATE")
+    driver: Any = connection.connection.driver_connection
+    driver.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+    driver.execute("BEGIN IMMEDIATE")
 
 
 def _prepare_postgresql(connection: sa.Connection, locks: Iterable[str], durable: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +11,9 @@ import pyarrow.json
 
 from screenline.scoring.results import NO_RISK, Results
 from screenline.studies.definition import Study
+from screenline.studies.row_lists import FEW
+
+_decode_answers = msgspec.json.Decoder(list[dict[str, str]]).decode
 
 
 def answer_names(study: Study) -> list[str]:
@@ -28,23 +32,30 @@ def pack_answers(records: pa.RecordBatch, names: Iterable[str]) -> pa.Array:
     return pc.binary_join_element_wise("{", pc.ascii_ltrim(joined, ","), "}", "")
 
 
-def unpack_answers(answers: pa.Array, names: Iterable[str] | None) -> pa.RecordBatch:
-    """A column for each name, or without names for each that any of them has."""
-    schema = pa.schema(dict.fromkeys(names or (), pa.string()))
-    if not len(answers):
-        return pa.RecordBatch.from_pylist([], schema)
+def unpack_answers(answers: pa.Array) -> pa.RecordBatch:
+    """A column for each name that any of them has."""
+    if len(answers) <= FEW:
+        decoded = _decode_answers(f"[{','.join(answers.to_pylist())}]")
+        return pa.RecordBatch.from_struct_array(pa.array(decoded, None if decoded else pa.struct([])))
     lines = pc.binary_join(pa.ListArray.from_arrays([0, len(answers)], answers), "\n")[0].as_buffer()
     whole = pyarrow.json.ReadOptions(use_threads=False, block_size=lines.size + 1)
-    wanted = pyarrow.json.ParseOptions(
-        explicit_schema=schema, unexpected_field_behavior="infer" if names is None else "ignore"
-    )
-    return pyarrow.json.read_json(pa.BufferReader(lines), whole, wanted).combine_chunks().to_batches()[0]
+    table = pyarrow.json.read_json(pa.BufferReader(lines), whole)
+    texts = pa.schema(dict.fromkeys(table.schema.names, pa.string()))
+    if table.schema != texts:  # Arrow took a field's texts for dates.
+        table = pyarrow.json.read_json(pa.BufferReader(lines), whole, pyarrow.json.ParseOptions(texts))
+    return table.combine_chunks().to_batches()[0]
 
 
 def with_answers(rows: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
     """Fetched rows, with a column for each named answer in place of `answers`."""
-    rest, answers = rows.drop_columns(["answers"]), unpack_answers(rows["answers"], names)
-    return pa.record_batch(rest.columns + answers.columns, rest.schema.names + names)
+    rest, answers = rows.drop_columns(["answers"]), unpack_answers(rows["answers"])
+    found, blank = (
+        dict(zip(answers.schema.names, answers.columns, strict=True)),
+        pa.nulls(len(rows), pa.string()),
+    )
+    return pa.record_batch(
+        rest.columns + [found.get(name, blank) for name in names], rest.schema.names + names
+    )
 
 
 def pack_results(results: Results) -> pa.RecordBatch:

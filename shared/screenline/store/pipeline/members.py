@@ -57,12 +57,12 @@ _OF_UPLOAD = (
 
 
 def add(connection: sa.Connection, lists: dict[int, tuple[np.ndarray, pa.RecordBatch | None]]) -> None:
-    """By batch: its visits, and any statements."""
+    """By batch: its visits, and any statements, with the columns of `STATEMENT`."""
     rows = [
         {
             "batch": batch,
             "visits": pack_ids(visits),
-            "statements": None if said is None else pack_statements(said.select(STATEMENT.names)),
+            "statements": None if said is None else pack_statements(said),
         }
         for batch, (visits, said) in lists.items()
     ]
@@ -73,9 +73,7 @@ def pack_statements(said: pa.RecordBatch) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, said.schema) as stream:
         stream.write_batch(said)
-    with pa.CompressedOutputStream(packed := pa.BufferOutputStream(), "zstd") as compressing:
-        compressing.write(sink.getvalue())
-    return packed.getvalue().to_pybytes()
+    return pa.compress(sink.getvalue(), "zstd", asbytes=True)
 
 
 def visits_of(connection: sa.Connection, ids: Sequence[int]) -> dict[int, np.ndarray]:

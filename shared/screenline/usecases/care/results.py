@@ -12,7 +12,7 @@ from screenline.formats.writers.results import rows_of
 from screenline.scoring import wording
 from screenline.scoring.results import KEYS
 from screenline.store.catalog import Catalog
-from screenline.store.engine.encoding import answer_names, unpack_answers, unpack_results
+from screenline.store.engine.encoding import unpack_answers, unpack_results
 from screenline.store.pipeline import results
 from screenline.studies.checks import check
 from screenline.studies.findings import Finding, Problem, problems_in
@@ -57,6 +57,8 @@ def in_words(catalog: Catalog, rows: pa.RecordBatch) -> pa.RecordBatch:
     outcomes = pc.dictionary_encode(rows["outcome"]).indices
     kinds = rows["deployment"], outcomes, rows["with_model"].cast(pa.int8())
     examples, which = distinct_rows(column.to_numpy() for column in kinds)
+    if len(examples) == 1:
+        return _alike_in_words(catalog, rows)
     groups = [np.flatnonzero(which == group) for group in range(len(examples))]
     worded = pa.concat_batches([_alike_in_words(catalog, rows.take(places)) for places in groups])
     return worded.take(np.argsort(np.concatenate(groups)))
@@ -85,5 +87,5 @@ def _alike_in_words(catalog: Catalog, rows: pa.RecordBatch) -> pa.RecordBatch:
     study, outcome = deployment.study, rows["outcome"][0].as_py()
     version = deployment.models[outcome] if rows["with_model"][0].as_py() else None
     inputs = tuple(read.name for read in catalog.manifest(version).inputs) if version else ()
-    columns = check(study, unpack_answers(rows["answers"], answer_names(study))).columns
+    columns = check(study, unpack_answers(rows["answers"])).columns
     return wording.in_words(study, unpack_results(rows, study, version, inputs), columns, rows.select(KEYS))

@@ -65,7 +65,8 @@ def _by_visit(
     """Each visit's facility and result, for each of the study's outcomes."""
     scored = results.scored_revisions(connection, np.fromiter(ids, np.int64))
     rows = results.in_full(connection, scored["revision"].to_numpy())
-    rows = rows.take(pc.sort_indices(pc.index_in(rows["outcome"], pa.array(study.result_outcomes))))
+    if len(study.result_outcomes) > 1:
+        rows = rows.take(pc.sort_indices(pc.index_in(rows["outcome"], pa.array(study.result_outcomes))))
     worded, facilities = in_words(context.catalog, rows), rows["facility"]
     names = pa.nulls(len(rows), pa.string())
     if facilities.null_count < len(rows):

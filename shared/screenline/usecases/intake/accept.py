@@ -114,7 +114,7 @@ def _read(
 def _hold_contacts(
     context: Context, upload: str, reading: Reading, size: int, stored: set[tuple[str, int]]
 ) -> None:
-    for number, records in enumerate(reading.batches(size, with_lacks=False)):
+    for number, records in enumerate(reading.batches(size, narrow=True)):
         if (upload, number) not in stored:
             with context.db.write() as connection:
                 contacts.hold(connection, upload, number, records)

@@ -56,14 +56,17 @@ def batches_of(
 ) -> Iterator[pa.RecordBatch]:
     """`same_as` holds the visit that each record became when the same file was sent before."""
     by_registry = bool(reading.summary.registry) and not (sent.mapping and sent.mapping.parsed.unique_ids)
-    for number, rows in enumerate(reading.batches(size)):
-        rows = scope_to_file(rows, file_hash).drop_columns(contacts.COLUMNS)
+    for number, rows in enumerate(reading.batches(size, narrow=True)):
+        rows = scope_to_file(rows, file_hash)
+        if reading.summary.has_contacts:
+            rows = rows.drop_columns(contacts.COLUMNS)
         if places.ids:
             rows = rows.append_column("_facility_id", facility_ids(rows, places))
-        names_visit = pc.and_not(rows["_names_visit"].fill_null(False), rows["numbered"])
-        rows = rows.set_column(rows.schema.get_field_index("_names_visit"), "_names_visit", names_visit)
-        if by_registry:
-            rows = rows.append_column("_registry_made", names_visit)
+        if rows["_names_visit"].true_count:
+            names_visit = pc.and_not(rows["_names_visit"].fill_null(False), rows["numbered"])
+            rows = rows.set_column(rows.schema.get_field_index("_names_visit"), "_names_visit", names_visit)
+            if by_registry:
+                rows = rows.append_column("_registry_made", names_visit)
         if same_as is not None:
             rows = rows.append_column("_same_as", same_as.slice(number * size, len(rows)))
         yield rows
@@ -76,7 +79,7 @@ def facility_ids(records: pa.RecordBatch, places: Places) -> pa.Array:
 
 def file_rows(reading: Reading) -> np.ndarray:
     return np.concatenate(
-        [np.zeros(0, np.int64), *(rows["row"].to_numpy() for rows in reading.batches(2**16))]
+        [np.zeros(0, np.int64), *(rows["row"].to_numpy() for rows in reading.batches(2**16, narrow=True))]
     )
 
 

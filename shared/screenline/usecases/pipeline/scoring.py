@@ -27,6 +27,7 @@ LEASES = 10
 """Times `overdue_seconds`: how long an attempt may run, and how long its results may take to be written."""
 
 HandOver = Callable[[BatchScored], object]
+"""Returns True if it has written the results itself, which ends their batches."""
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +74,10 @@ def _attempt(context: Context, group: list[sa.Row], hand_over: HandOver) -> None
     if failure and first.attempts > 2 * ATTEMPTS:
         return set_batches_aside(context, ids, failure)
     try:
-        hand_over(_score(context, group, failure))
+        is_written = hand_over(_score(context, group, failure)) is True
         log.info("batch scored", extra=about)
+        if is_written:
+            return None
     except Unavailable:
         log.warning("a server is away, so the batch waits", extra=about, exc_info=True)
     except Exception as error:

@@ -59,7 +59,7 @@ def store_batches(context: Context, messages: Sequence[BatchSubmitted]) -> list[
 def _uploads_of(
     connection: sa.Connection, district: str, messages: Sequence[BatchSubmitted]
 ) -> dict[str, sa.Row]:
-    known = uploads.find_all(connection, [message.upload for message in messages])
+    known = uploads.to_store(connection, [message.upload for message in messages])
     for message in messages:
         upload = known.get(message.upload)
         if (
@@ -109,22 +109,25 @@ def _store(
 ) -> None:
     """`parts` gives each batch's upload, and its number there."""
     zone = context.settings.timezone
-    writer.write(connection, district, study, plan, zone, Cause(context.now(), plan.rows["batch"][0].as_py()))
+    local_times = writer.local_times(plan.rows, zone)
+    cause = Cause(context.now(), plan.rows["batch"][0].as_py())
+    writer.write(connection, district, study, plan, local_times, zone, cause)
     since = first_day(context.local_now(), context.settings.worklist_days)
-    times = writer.local_times(plan.rows, zone).to_numpy()
+    times = local_times.to_numpy()
     old = times < np.datetime64(since)
     # A date of the last few days, but for its year, shows that the file is of the present too.
     days_past_a_year = (np.datetime64(context.local_now()) - times) // np.timedelta64(1, "D") - 365
     recent = ~old | ((days_past_a_year >= 0) & (days_past_a_year <= YEAR_SLIP_DAYS))
-    said = plan.rows.append_column("revision", pa.array(plan.revisions))
+    new_but_old = old & (plan.fates == Fate.NEW)
+    said = plan.rows.append_column("revision", pa.array(plan.revisions)).select(members.STATEMENT.names)
     ids, starts, sizes = np.unique(plan.rows["batch"].to_numpy(), return_index=True, return_counts=True)
     lists, counted = {}, []
     for batch, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True):
         part = slice(start, start + size)
         lists[batch] = plan.visits[part], said[part]
         dates = {
-            "recent": int(recent[part].sum()),
-            "new_but_old": int((old[part] & (plan.fates[part] == Fate.NEW)).sum()),
+            "recent": int(np.count_nonzero(recent[part])),
+            "new_but_old": int(np.count_nonzero(new_but_old[part])),
         }
         displaced = [
             one.displaced for one in plan.changes if one.displaced and one.row and one.row.batch == batch

@@ -105,6 +105,8 @@ class Sender:
                 filled = {name for name in fields.keys() & rows.schema.names if _has_values(rows[name])}
                 claim.change(connection, fields=sorted(filled.union(claim.source.fields)))
             never_given = " ".join(name for name in fields if name not in claim.source.fields)
+            for name in (name for name in fields if name not in rows.schema.names):
+                rows = rows.append_column(name, pa.nulls(len(rows), pa.string()))
             for name, value in {
                 "edited_at": None,
                 "_reading_ids": None,

@@ -6,7 +6,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from screenline.store.engine import bulk
-from screenline.store.engine.encoding import answer_names, unpack_answers
+from screenline.store.engine.encoding import unpack_answers
 from screenline.store.migrations.to_0002 import schema, sentences
 from screenline.store.migrations.to_0002.work import Work
 from screenline.studies.checks import check
@@ -34,7 +34,7 @@ def copy(work: Work) -> None:
 
 
 def _narrowed(study: Study, old: list[sa.Row]) -> pa.RecordBatch:
-    records = unpack_answers(pa.array([row.answers for row in old]), answer_names(study))
+    records = unpack_answers(pa.array([row.answers for row in old]))
     fired_today = fire(study, check(study, records).columns, records)[1].to_pylist()
     rows = [
         {

@@ -62,7 +62,7 @@ def repeats(pairs: Pairs) -> np.ndarray:
 def replaces(pairs: Pairs) -> np.ndarray:
     """Whether the row is newer, is surely of the same person, changes a value, and speaks of all that is stored."""
     rows, stored, size = pairs.rows, pairs.stored, len(pairs.places)
-    answers = unpack_answers(pa.concat_arrays([rows["answers"], stored["answers"]]), None)
+    answers = unpack_answers(pa.concat_arrays([rows["answers"], stored["answers"]]))
     new, old = answers[:size], answers[size:]
     fields = [name for name in answers.schema.names if name != "assumed"]
     same = {name: _same(new[name], old[name]) for name in fields}

@@ -24,10 +24,17 @@ MERGED_BY = ("edited_at", "arrived_at", "blanks")
 
 
 def write(
-    connection: sa.Connection, district: str, study: str, plan: Plan, zone: ZoneInfo, cause: Cause
+    connection: sa.Connection,
+    district: str,
+    study: str,
+    plan: Plan,
+    times: pa.Array,
+    zone: ZoneInfo,
+    cause: Cause,
 ) -> None:
+    """`times` are the `local_times` of its rows."""
     is_new = plan.visits == plan.rows["id"].to_numpy()  # A new visit takes its row's id.
-    new = plan.rows.filter(is_new)
+    new = plan.rows if is_new.all() else plan.rows.filter(is_new)
     subjects = new["subject_id"].drop_null().to_pylist()
     subjects += [one.row.subject_id for one in plan.changes if one.row and one.row.subject_id]
     subjects += [one.stored.subject_id for one in plan.changes if one.moves and one.stored.subject_id]
@@ -40,31 +47,36 @@ def write(
         if row and row.subject_id and row.subject_id == stored.subject_id:
             known.assume(row.source, row.subject_id, typed_at(row, stored), stored.person)
     if len(new):
-        _add_visits(connection, district, study, new, _persons_of(new, known, unnamed, plan.matcher), zone)
+        persons = _persons_of(new, known, unnamed, plan.matcher)
+        _add_visits(connection, district, study, new, persons, times.filter(is_new))
     revising.revise(connection, {change.row.id: change for change in plan.changes if change.row}, known, zone)
     revising.add_aliases(connection, plan)
     if plan.replacing:
-        _replace_values(connection, plan.replacing, zone)
+        _replace_values(connection, plan.replacing, times.take(plan.replacing.places))
     if plan.edited:
-        times = plan.edited.rows.select(["edited_at", "arrived_at"])
-        bulk.update(connection, visits, times.add_column(0, "id", plan.edited.stored["id"]))
+        stamps = plan.edited.rows.select(["edited_at", "arrived_at"])
+        bulk.update(connection, visits, stamps.add_column(0, "id", plan.edited.stored["id"]))
     known.save()
 
 
 def local_times(rows: pa.RecordBatch, zone: ZoneInfo) -> pa.Array:
     """Of prepared rows. One without a date counts from its arrival."""
     texts = rows["observed_at"]
-    has_zone = pc.match_substring_regex(texts, ZONE)
-    dated = pc.if_else(has_zone, None, texts).cast(bulk.MOMENT)
-    if has_zone.true_count:
-        instants = pc.if_else(has_zone, texts, None).cast(pa.timestamp("us", "UTC"))
-        on_the_wall = instants.to_pandas().dt.tz_convert(zone).dt.tz_localize(None)
-        dated = pc.coalesce(dated, pa.array(on_the_wall, bulk.MOMENT))
+    dated = _on_the_wall(texts, zone) if texts.null_count < len(rows) else pa.nulls(len(rows), bulk.MOMENT)
     if not dated.null_count:
         return dated
     arrivals = pc.dictionary_encode(rows["arrived_at"].cast(pa.int64()))
     arrived = pa.array([local(moment(at), zone) for at in arrivals.dictionary.to_pylist()], bulk.MOMENT)
     return pc.coalesce(dated, arrived.take(arrivals.indices))
+
+
+def _on_the_wall(texts: pa.Array, zone: ZoneInfo) -> pa.Array:
+    has_zone = pc.match_substring_regex(texts, ZONE)
+    if not has_zone.true_count:
+        return texts.cast(bulk.MOMENT)
+    instants = pc.if_else(has_zone, texts, None).cast(pa.timestamp("us", "UTC"))
+    converted = instants.to_pandas().dt.tz_convert(zone).dt.tz_localize(None)
+    return pc.coalesce(pc.if_else(has_zone, None, texts).cast(bulk.MOMENT), pa.array(converted, bulk.MOMENT))
 
 
 def _passed_over(plan: Plan, new: pa.RecordBatch) -> set[int]:
@@ -83,7 +95,7 @@ def _passed_over(plan: Plan, new: pa.RecordBatch) -> set[int]:
 def _persons_of(new: pa.RecordBatch, known: Persons, unnamed: Unnamed, matcher: Matcher) -> pa.Array:
     found, is_named = new["id"].to_numpy().copy(), mask(new["subject_id"].is_valid())
     if is_named.any():
-        named = new.filter(is_named)
+        named = new.select(["id", "source", "subject_id", "facility", "id_names_person"]).filter(is_named)
         facilities = pc.if_else(named["id_names_person"], None, named["facility"])
         keys = (named["source"], named["subject_id"], facilities, named["id"])
         found[is_named] = list(map(known.find, *(column.to_pylist() for column in keys)))
@@ -98,21 +110,21 @@ def _add_visits(
     study: str,
     new: pa.RecordBatch,
     person: pa.Array,
-    zone: ZoneInfo,
+    times: pa.Array,
 ) -> None:
     own = {name: new[name] for name in ("id", *KEY, "facility", "id_names_visit", *MERGED_BY)}
-    added = {"person": person, "revision": new["id"], "local_time": local_times(new, zone)}
+    added = {"person": person, "revision": new["id"], "local_time": times}
     bulk.insert(connection, visits, pa.record_batch(own | added), district=district, study=study)
     _add_revisions(connection, new, new["id"], person)
 
 
-def _replace_values(connection: sa.Connection, pairs: Pairs, zone: ZoneInfo) -> None:
+def _replace_values(connection: sa.Connection, pairs: Pairs, times: pa.Array) -> None:
     _, rows, stored = pairs
     _add_revisions(connection, rows, stored["id"], stored["person"])
     changed = {
         "id": stored["id"],
         "revision": rows["id"],
-        "local_time": local_times(rows, zone),
+        "local_time": times,
         "id_names_visit": pc.or_(rows["id_names_visit"], stored["id_names_visit"]),
     }
     bulk.update(connection, visits, pa.record_batch(changed | {name: rows[name] for name in MERGED_BY}))
