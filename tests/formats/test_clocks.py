@@ -36,10 +36,15 @@ PARTS = (
     ["", "", "Z", "+03:00", "-11:30", "+0300", "+24:00"],
 )
 CELLS = st.tuples(*map(st.sampled_from, PARTS)).map("".join) | st.none()
+PADDED = st.tuples(
+    st.sampled_from(["2026-03-02", "2026-02-30", "24/03/2026", "02.03.2026", "1899-12-31"]),
+    st.sampled_from([" 00:00", "T00:00:00", " 14:05", "T23:59:59"]),
+).map("".join)
+COLUMNS = st.one_of(st.lists(cells, min_size=10, max_size=FEW) for cells in (CELLS, PADDED | st.none()))
 
 
-@settings(derandomize=True, max_examples=40, deadline=None)
-@given(st.lists(CELLS, min_size=10, max_size=FEW), st.sampled_from(["day-first", "month-first"]))
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(COLUMNS, st.sampled_from(["day-first", "month-first"]))
 def test_a_long_column_of_dates_is_read_as_a_short_one(cells, order):
     def read(times):
         dates, column = Dates(date(2027, 1, 1)), pa.array(cells * times, pa.string())

@@ -1,9 +1,14 @@
 from datetime import UTC, date, datetime
 
+import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from screenline.errors import Refused
+from screenline.formats.chunks import FEW
 from screenline.formats.reading import read
+from screenline.formats.values import keys
 from tests.formats.helpers import ANXIETY, VITALS, as_file, column, take
 
 
@@ -17,6 +22,22 @@ def dates(*texts, header="date", mapping=None):
 def test_ids_stay_text(copies):
     ids = column("record_id", "id,age\n" + "007,27\n7,27\n1e3,27\n 1.10\0 ,27\n" * copies)
     assert ids == ["007", "7", "1e3", "1.10"] * copies
+
+
+ODD_IDS = [*keys.NO_ID, *keys.DITTO, "UNKNOWN", "N/A", " 7", "7.0", "é", "a\0", "1.2E+11", "x" * 1000, None]
+
+
+@settings(derandomize=True, max_examples=100)
+@given(st.sampled_from(ODD_IDS), st.sampled_from(["7", "ANC-2026-0001"]), st.integers(0, 2))
+def test_an_odd_id_is_read_alike_among_few_and_among_many(odd, usual, skipped):
+    def first_two(count):
+        cells = pa.array([" "] * skipped + [usual, odd] + [usual] * count, pa.string())[skipped:]
+        try:
+            return keys.without_dittos(keys.ids(cells), None)[:2].to_pylist()
+        except Refused as refusal:
+            return str(refusal)
+
+    assert first_two(FEW) == first_two(0)
 
 
 def test_a_repeated_id_is_kept_and_counted():

@@ -13,6 +13,7 @@ from tests.store.test_models import TestModels
 from tests.store.test_old_dates import TestOldDates
 from tests.store.test_plain_rows import TestPlainRows
 from tests.store.test_reused_ids import TestReusedIds
+from tests.store.test_same_findings import TestSameFindings
 from tests.store.test_sources import TestSources
 from tests.store.test_taking_a_facility import TestTakingAFacility
 from tests.store.test_upgrade import TestUpgrade
@@ -34,6 +35,7 @@ __all__ = [
     "TestOldDates",
     "TestPlainRows",
     "TestReusedIds",
+    "TestSameFindings",
     "TestSources",
     "TestTakingAFacility",
     "TestUpgrade",

@@ -3,19 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple
 
 BY_A_PERSON = ("acknowledged", "closed", "overridden")
 """Closing a flag acknowledges it too."""
 
 
-class Happening(Protocol):
+class Happening(NamedTuple):
     """A flag event. Its level and state are the flag's afterwards."""
 
     at: datetime
     event: str
     level: int
     state: str
+    study: str
+    facility: int | None
 
 
 @dataclass(slots=True)

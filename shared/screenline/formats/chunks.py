@@ -111,6 +111,16 @@ def mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def as_bytes(cells: pa.Array) -> tuple[bytes, np.ndarray]:
+    """A column's texts end to end, and where each starts, with the end last. A null may leave any text there.
+
+    Searching these for a character is many times quicker than asking Arrow of each cell.
+    """
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    return data[starts[0] : starts[-1]].to_pybytes() if data else b"", starts - starts[0]
+
+
 def name_lists(flags: dict[str, pa.Array], size: int) -> pa.Array:
     """For each row, the names whose flag is set, parted by spaces. Null where none is."""
     words = [pc.if_else(cells, f"{name} ", "") for name, cells in flags.items() if cells.true_count]
@@ -118,7 +128,9 @@ def name_lists(flags: dict[str, pa.Array], size: int) -> pa.Array:
 
 
 def bounded(cells: pa.Array) -> pa.Array:
-    longest = pc.max(pc.utf8_length(cells)).as_py() or 0
+    if (pc.max(pc.binary_length(cells)).as_py() or 0) <= LONG:
+        return cells
+    longest = pc.max(pc.utf8_length(cells)).as_py()
     limits.at_most(limits.CELL, longest, "characters in a cell")
     return pc.utf8_slice_codeunits(cells, 0, LONG) if longest > LONG else cells
 

@@ -1,4 +1,4 @@
-"""What a file may hold. Each limit lies above real use, and docs/reference/files.md states it."""
+"""What a file may hold. Each limit lies above real use."""
 
 from screenline.errors import TooLarge
 

@@ -11,24 +11,35 @@ if TYPE_CHECKING:
 
 
 def as_frame(table: pa.Table) -> "DataFrame":
-    """Of texts and floats. For one row, Arrow's own conversion takes longer to set up than the model takes to run."""
+    """Of texts and floats. Arrow's own conversion takes longer to set up than a small table takes to score."""
     import pandas as pd
 
-    if len(table) != 1 or pd.__version__.startswith(("1.", "2.")):
+    if pd.__version__.startswith(("1.", "2.")):
         return table.to_pandas(use_threads=False)
     from pandas.api.internals import create_dataframe_from_blocks
 
     empty, kinds = _empty_frame(tuple(table.schema.names), tuple(table.schema.types))
+    blocks = []
+    for place, (cells, kind) in enumerate(zip(_with_large_texts(table), kinds, strict=True)):
+        if isinstance(kind, pd.StringDtype):
+            block = pd.arrays.ArrowStringArray(cells, dtype=kind)
+        else:
+            block = np.array(cells, kind, ndmin=2)
+        blocks.append((block, np.array([place])))
+    return create_dataframe_from_blocks(blocks, pd.RangeIndex(len(table)), empty.columns.view())
+
+
+def _with_large_texts(table: pa.Table) -> list[Any]:
+    """Its columns, as pandas takes them. One row's texts are made in one call, which is quicker than casting each."""
+    if len(table) != 1:
+        return [
+            one.cast(pa.large_string()) if one.type == pa.string() else one.to_numpy()
+            for one in table.columns
+        ]
     row = [cells.to_pylist()[0] for cells in table.columns]
     texts = pa.chunked_array([[cell if isinstance(cell, str) else None for cell in row]], pa.large_string())
-    blocks = []
-    for place, (cell, kind) in enumerate(zip(row, kinds, strict=True)):
-        if isinstance(kind, pd.StringDtype):
-            block = pd.arrays.ArrowStringArray(texts.slice(place, 1), dtype=kind)
-        else:
-            block = np.array([[cell]], kind)
-        blocks.append((block, np.array([place])))
-    return create_dataframe_from_blocks(blocks, pd.RangeIndex(1), empty.columns.view())
+    kinds = table.schema.types
+    return [texts.slice(at, 1) if kinds[at] == pa.string() else [cell] for at, cell in enumerate(row)]
 
 
 @functools.lru_cache(maxsize=64)

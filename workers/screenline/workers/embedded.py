@@ -18,6 +18,8 @@ from screenline.workers import schedule
 
 SMALL = 2_000
 """Fewer records than this are scored on the thread that brings them, and so never wait behind a million."""
+AT_ONCE = 4
+"""Full batches to a transaction. With random ids each rewrites much of an index, but other writers wait for it."""
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +54,12 @@ class Engine:
         for message in messages:
             held.append(message)
             size += len(message.rows)
-            if size >= SMALL:
+            if size >= max(SMALL, AT_ONCE * len(held[0].rows)):
                 self._threads.submit(self._work, store_batches(self.context, held))
                 held, size = [], 0
-        if held:
+        if size >= SMALL:
+            self._threads.submit(self._work, store_batches(self.context, held))
+        elif held:
             self._work(store_batches(self.context, held))
 
     def _work(self, ids: list[int]) -> None:

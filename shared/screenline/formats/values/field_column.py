@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +55,7 @@ class Values:
         self.marks = marks
         """The decimal marks that the table's numbers show beyond doubt, shared by all its fields."""
         self.units = units.units_of(self.field) or [""]
-        self._traits: Counter[Traits] = Counter()
+        self._traits: dict[Traits, int] = defaultdict(int)
         self.bare = 0
         """How many numbers name no unit."""
         self.named: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class Values:
             self._count(weights := _weigh(self.field, numbers, np.ones(len(numbers), int)))
             fitting = sum(first_possible for _, first_possible, _ in weights.by_unit.values())
             self._traits[Traits(len(numbers), fitting, 0, 0, len(numbers), 0, 0, 0)] += 1
-        bare: Counter[float] = Counter()
+        bare: dict[float, int] = defaultdict(int)
         for text, count in tally(cells):
             traits, readings = _surveyed(self.lexicon, text, self.pick.paired)
             self._traits[traits] += count

@@ -12,13 +12,17 @@ import pyarrow.compute as pc
 
 from screenline.errors import Refused
 from screenline.formats import limits
-from screenline.formats.chunks import FEW, TEXT, each_distinct, mask, tally
+from screenline.formats.chunks import FEW, TEXT, as_bytes, each_distinct, mask, tally
 from screenline.formats.values import clocks, dates
 from screenline.formats.values.cells import code
 from screenline.formats.words import BLANKS, CONTROL, plain, spelling, tidy
 
 NO_ID = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
 DITTO = ('"', "''", ",,", "〃", "”", "“", "-do-", "ditto", "Ditto", "idem", "Idem")
+SHORT = max(len(text.encode()) for text in (*NO_ID, *DITTO))
+"""No word for a blank, and no ditto mark, has more bytes."""
+PLAIN = bytes(range(0x21, 0x7F)).translate(None, b".,")
+"""An id of only these characters needs no trimming, and is no number that a spreadsheet has spelt."""
 ISO = r"^(19|2[01])\d\d-\d\d-\d\d"
 WHOLE = r"^(\d+)\.0$"
 ROUNDED = r"\d[.,]\d+E\+\d\d"
@@ -29,6 +33,10 @@ def ids(cells: pa.Array) -> pa.Array:
     """Ids stay text, so 007 is not 7."""
     if len(cells) <= FEW:
         return each_distinct(cells, _id)
+    text, starts = as_bytes(cells)
+    is_plain = not text.translate(None, PLAIN) and np.diff(starts).max() <= limits.ID
+    if is_plain and not pc.is_in(pc.ascii_lower(_short(cells)), pa.array(NO_ID, TEXT)).true_count:
+        return cells
     if not (is_unusual := pc.match_substring_regex(cells, _UNUSUAL).fill_null(False)).true_count:
         return cells
     return pc.replace_with_mask(cells, is_unusual, each_distinct(cells.filter(is_unusual), _id))
@@ -57,10 +65,15 @@ def without_dittos(ids: pa.Array, above: str | None) -> pa.Array:
     """A ditto mark stands for the id above it. `above` is the one before the first. Without any, the same array."""
     if len(ids) <= FEW and set(DITTO).isdisjoint(ids.to_pylist()):
         return ids
-    if not (is_ditto := pc.is_in(ids, pa.array(DITTO, TEXT))).true_count:
+    if not pc.is_in(_short(ids), pa.array(DITTO, TEXT)).true_count:
         return ids
+    is_ditto = pc.is_in(ids, pa.array(DITTO, TEXT))
     places = np.maximum.accumulate(np.where(mask(is_ditto), 0, np.arange(1, len(ids) + 1)))
     return pa.concat_arrays([pa.array([above], TEXT), ids]).take(places)
+
+
+def _short(cells: pa.Array) -> pa.Array:
+    return cells.filter(pc.less_equal(pc.binary_length(cells), SHORT))
 
 
 _UNUSUAL = rf"(?i)[^ -~]|^ | $|^({'|'.join(NO_ID)})$|^.{{{limits.ID}}}.|^{ROUNDED}$|{WHOLE}"

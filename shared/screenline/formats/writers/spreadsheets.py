@@ -8,15 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from screenline.formats.chunks import TEXT
+from screenline.formats.chunks import TEXT, as_bytes
 
 FORMULA = r"'*[=+\-@\t\r]"
 
 
 def guarded(cells: pa.Array) -> pa.Array:
     """An apostrophe goes before what starts like a formula, unless it is only a negative number."""
-    first = pc.utf8_slice_codeunits(cells, 0, 1)
-    if not pc.any(pc.is_in(first, pa.array(list("'=+-@\t\r")))).as_py():
+    first = as_bytes(pc.binary_slice(cells.view(pa.binary()), 0, 1))[0]
+    if not any(character in first for character in b"'=+-@\t\r"):
         return cells
     number = pc.match_substring_regex(cells, r"^-\d+(\.\d+)?$")
     return pc.if_else(number, cells, pc.replace_substring_regex(cells, f"^({FORMULA})", r"'\1"))

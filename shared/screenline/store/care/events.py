@@ -14,6 +14,9 @@ from screenline.store.engine.dialects import Among
 from screenline.store.pipeline import totals
 from screenline.store.tables import flag_events, flags
 
+FlagRow = Any
+"""Has each column of `flags` as an attribute."""
+
 _OPENED = {
     **{name: sa.bindparam(name, type_=flag_events.c[name].type) for name in ("at", "batch", "token")},
     **{name: flags.c[name] for name in ("district", "study", "facility", "visit", "level", "state")},
@@ -37,7 +40,7 @@ class Cause(NamedTuple):
 class Happened(NamedTuple):
     """To the flag that was `before`, with its level, state and facility afterwards."""
 
-    before: sa.Row
+    before: FlagRow
     event: Event
     level: int
     state: str

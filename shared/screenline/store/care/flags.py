@@ -13,7 +13,7 @@ from screenline.care.access import Caller
 from screenline.care.flag_policy import Event, Evidence, Flag, Step, reopened
 from screenline.errors import NotFound
 from screenline.store.care import events
-from screenline.store.care.events import Cause, Happened
+from screenline.store.care.events import Cause, FlagRow, Happened
 from screenline.store.engine import bulk
 from screenline.store.engine.dialects import Among
 from screenline.store.tables import actions, facilities, flags, results, revisions
@@ -47,8 +47,7 @@ _Row = msgspec.defstruct("_Row", [str(column.name) for column in flags.c], froze
 
 
 class Stored(NamedTuple):
-    row: Any
-    """With each column of `flags`."""
+    row: FlagRow
     flag: Flag
 
 
@@ -175,7 +174,7 @@ def _standing(flag: Flag) -> tuple[object, ...]:
 
 
 def follow_up(
-    connection: sa.Connection, rows: Sequence[sa.Row], event: Event, cause: Cause, **columns: Any
+    connection: sa.Connection, rows: Sequence[FlagRow], event: Event, cause: Cause, **columns: Any
 ) -> None:
     """Set any of `due_on`, `assigned_to` and `referred_at`, for flags that are not closed."""
     connection.execute(_THESE, {"ids": [row.id for row in rows]} | columns)

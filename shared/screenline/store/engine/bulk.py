@@ -13,6 +13,7 @@ import pyarrow.csv
 import sqlalchemy as sa
 
 from screenline.store.engine.columns import Moment
+from screenline.store.engine.dialects import JoinedTexts
 
 SQLITE_VARIABLES = 32_000
 SEPARATOR = "\x1f"
@@ -79,8 +80,9 @@ def _arrow_type(column: sa.ColumnElement[Any]) -> pa.DataType:
 
 @functools.lru_cache(maxsize=256)
 def _joined(query: sa.Select) -> sa.Select:
-    texts = (sa.func.coalesce(sa.cast(column, sa.Text), NULL) for column in query.selected_columns)
-    return query.with_only_columns(*(sa.func.aggregate_strings(text, SEPARATOR) for text in texts))
+    marks = [sa.literal_column(f"'{mark}'", sa.Text) for mark in (NULL, SEPARATOR)]
+    texts = (JoinedTexts(column, *marks) for column in query.selected_columns)
+    return query.with_only_columns(*texts)
 
 
 def as_columns(rows: list[dict[str, Any]]) -> pa.RecordBatch:

@@ -44,12 +44,31 @@ class Among(PerEngine):
         super().__init__(column, sa.bindparam(name, type_=Many()))
 
 
+class AmongFound(PerEngine):
+    """`column IN` what a query finds. That query runs first, and the column's index is then read in order."""
+
+    inherit_cache = True
+    sqlite = "{0} IN {1}"
+    postgresql = "{0} = ANY (ARRAY{1})"
+
+    def __init__(self, column: sa.ColumnElement[Any], query: sa.Select) -> None:
+        super().__init__(column, query.scalar_subquery())
+
+
 class Lists(PerEngine):
     """Whether a JSON array of whole numbers holds a number."""
 
     inherit_cache, type = True, sa.Boolean()
     sqlite = "EXISTS (SELECT 1 FROM json_each({0}) WHERE value = {1})"
     postgresql = "({0}::jsonb @> to_jsonb({1}::bigint))"
+
+
+class JoinedTexts(PerEngine):
+    """All of a column's values as one text: the second argument stands for a null, and the third between two."""
+
+    inherit_cache, type = True, sa.Text()
+    sqlite = "group_concat(coalesce({0}, {1}), {2})"
+    postgresql = "string_agg(coalesce(({0})::text, {1}), {2})"
 
 
 def upsert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:

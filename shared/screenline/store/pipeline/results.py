@@ -43,14 +43,18 @@ _IN_FULL = (
     .where(Among(revisions.c.id, "ids"))
 )
 _LATEST_IN_FULL = _IN_FULL.where(LATEST)
+_PROBLEMS = sa.case(
+    (results.c.status == int(Status.NOT_SCORED), sa.func.coalesce(results.c.problems, "")), else_=""
+).label("problems")
 _IN_BRIEF = sa.select(
     *results.c["revision", "outcome", "deployment", "level", "status"],
     sa.cast(results.c.opens_work, sa.Integer).label("opens_work"),
     sa.func.coalesce(results.c.findings, "").label("findings"),
-    sa.case(
-        (results.c.status == int(Status.NOT_SCORED), sa.func.coalesce(results.c.problems, "")), else_=""
-    ).label("problems"),
+    _PROBLEMS,
 ).where(Among(results.c.revision, "ids"), LATEST)
+_TO_COUNT = sa.select(results.c.revision, *results.c["level", "status"], _PROBLEMS).where(
+    Among(results.c.revision, "ids"), LATEST
+)
 _CURRENT = sa.select(visits.c.id.label("visit"), visits.c.revision).where(
     Among(visits.c.id, "ids"), visits.c.revision.is_not(None)
 )
@@ -174,12 +178,17 @@ def count(lists: Sequence[np.ndarray], rows: pa.RecordBatch) -> list[dict[str, i
 
 def count_stored(connection: sa.Connection, ids: np.ndarray) -> dict[str, int]:
     """Likewise, by what holds for these visits now."""
-    scored = scored_revisions(connection, ids)
-    rows = in_brief(connection, scored["revision"].to_numpy())
-    owners = scored["visit"].take(pc.index_in(rows["revision"], scored["revision"]))
-    [counts] = count([ids], rows.append_column("visit", owners))
+    counts = _count_revisions(connection, ids, current_revisions(connection, ids))
+    if counts["erased"]:  # A correction may still wait for its results.
+        counts = _count_revisions(connection, ids, scored_revisions(connection, ids))
     if counts["erased"]:
         counts["pruned"] = int(np.isin(ids, pruned.among(connection, ids)).sum())
         counts["removed"] = int(np.isin(ids, bulk.fetch_joined(connection, _REMOVED, ids=ids)["id"]).sum())
         counts["erased"] -= counts["pruned"] + counts["removed"]
     return counts
+
+
+def _count_revisions(connection: sa.Connection, ids: np.ndarray, of_visits: pa.RecordBatch) -> dict[str, int]:
+    rows = bulk.fetch_joined(connection, _TO_COUNT, ids=of_visits["revision"].to_numpy())
+    owners = of_visits["visit"].take(pc.index_in(rows["revision"], of_visits["revision"]))
+    return count([ids], rows.append_column("visit", owners))[0]

@@ -1,17 +1,24 @@
 """Counts flags for the report, from their events. Those never change, so a flag's old count can be worked out again."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
-from itertools import groupby
+from itertools import pairwise
+from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from screenline.care.access import Caller
-from screenline.care.episodes import Episode, episodes
+from screenline.care.episodes import Episode, Happening, episodes
 from screenline.store.access.facilities import within_reach
+from screenline.store.engine import bulk
+from screenline.store.engine.bulk import moment
 from screenline.store.engine.dialects import Among, upsert
+from screenline.store.records.incoming import as_tuples
 from screenline.store.reports import tallies
 from screenline.store.reports.tallies import EVER, NO_FACILITY, NOW, OF_FLAGS, Key, Tally
 from screenline.store.tables import counted_events, flag_events, flags
@@ -23,10 +30,14 @@ LIMITS = (300, 900, HOUR, 4 * HOUR, DAY, 3 * DAY, 7 * DAY, 30 * DAY, float("inf"
 UNSEEN_URGENT = f"{OF_FLAGS} urgent and unseen"
 
 _OURS = sa.select(*flag_events.c["id", "flag"]).filter_by(district=sa.bindparam("district"))
-_HISTORIES = (
-    sa.select(*flag_events.c["id", "flag", "at", "event", "level", "state", "study", "facility"])
-    .where(Among(flag_events.c.flag, "ids"))
-    .order_by(flag_events.c.flag, flag_events.c.id)
+_FOLLOWING = sa.select(
+    _OURS.where(flag_events.c.id > sa.bindparam("after"))
+    .order_by(flag_events.c.id)
+    .limit(sa.bindparam("most"))
+    .subquery()
+)
+_HISTORIES = sa.select(*flag_events.c["flag", "id", *Happening._fields]).where(
+    Among(flag_events.c.flag, "ids")
 )
 
 
@@ -54,19 +65,19 @@ def counted_in(connection: sa.Connection, district: str) -> ZoneInfo | None:
 def count_next(connection: sa.Connection, district: str, zone: ZoneInfo, most: int) -> Tally:
     """Count up to so many further events. Returns what they change in the tallies."""
     after, changes = last_counted(connection, district, zone), Tally()
-    following = _OURS.where(flag_events.c.id > after).order_by(flag_events.c.id).limit(most)
-    if not (news := connection.execute(following, {"district": district}).all()):
+    if not len(news := bulk.fetch_joined(connection, _FOLLOWING, district=district, after=after, most=most)):
         return changes
     if not after:
         tallies.forget_flags(connection, district)
-    last = news[-1].id
-    histories = connection.execute(_HISTORIES, {"ids": {event.flag for event in news}}).all()
-    for _, of_flag in groupby(histories, lambda event: event.flag):
-        events = list(of_flag)
-        # Take out what the flag counted for before these events, and put in what it counts for now.
-        for sign, until in ((-1, after), (1, last)):
-            for key, value in _of_flag([event for event in events if event.id <= until], zone):
-                changes[key] += sign * value
+    last = int(news["id"].to_numpy().max())
+    # Take out what each flag counted for before these events, and put in what it counts for now.
+    times_counted = Counter[tuple[tuple[Any, ...], ...]]()
+    for ids, events in _histories(connection, pc.unique(news["flag"]).to_numpy()):
+        times_counted[events[: bisect_right(ids, after)]] -= 1
+        times_counted[events[: bisect_right(ids, last)]] += 1
+    for events, times in times_counted.items():  # The flags of one upload mostly share their history.
+        for key, value in _of_flag([Happening(moment(at), *rest) for at, *rest in events], zone):
+            changes[key] += times * value
     place = {"event": last, "zone": str(zone)}
     put = upsert(connection, counted_events).values(district=district, **place)
     connection.execute(put.on_conflict_do_update(index_elements=["district"], set_=place))
@@ -81,7 +92,19 @@ def overdue(connection: sa.Connection, caller: Caller, today: date) -> list[sa.R
     return list(connection.execute(query.group_by(*flags.c["facility", "study"])))
 
 
-def _of_flag(events: Sequence[sa.Row], zone: ZoneInfo) -> Iterator[tuple[Key, int]]:
+def _histories(
+    connection: sa.Connection, flag_ids: np.ndarray
+) -> Iterator[tuple[list[int], tuple[Any, ...]]]:
+    """For each flag, in order: its events' ids, and their `Happening` columns with each time in microseconds."""
+    rows = bulk.fetch_joined(connection, _HISTORIES, ids=flag_ids)
+    rows = rows.sort_by([("flag", "ascending"), ("id", "ascending")])
+    ids, events = rows["id"].to_pylist(), tuple(as_tuples(rows.select(Happening._fields)))
+    starts = np.unique(rows["flag"], return_index=True)[1].tolist()
+    for start, stop in pairwise([*starts, len(rows)]):
+        yield ids[start:stop], events[start:stop]
+
+
+def _of_flag(events: Sequence[Happening], zone: ZoneInfo) -> Iterator[tuple[Key, int]]:
     """What one flag adds to the tallies. All of it counts for the facility that it was last moved to."""
     for episode in episodes(events):
         study, facility = events[-1].study, events[-1].facility or NO_FACILITY

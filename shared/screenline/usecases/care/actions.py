@@ -16,7 +16,7 @@ from screenline.care.flag_policy import Action, Event
 from screenline.errors import Conflict, Refused
 from screenline.store.access import audit, sessions, tokens
 from screenline.store.care import actions, flags, outcomes, visits
-from screenline.store.care.events import Cause
+from screenline.store.care.events import Cause, FlagRow
 from screenline.store.care.flags import Stored, Update
 from screenline.store.engine import locks
 from screenline.studies.checks import expected
@@ -108,13 +108,13 @@ class _Acting:
             self.write_down(row, *last, note=note)
         return (step or stored).flag.state
 
-    def write_down(self, flag: sa.Row, done: str, detail: str | None = None, note: str = "") -> None:
+    def write_down(self, flag: FlagRow, done: str, detail: str | None = None, note: str = "") -> None:
         """The note and the detail stay out of the audit trail, which no erasure reaches."""
         actions.add(self.connection, flag, self.caller.actor, done, note, self.now, detail)
         target = f"visit {flag.visit}, flag {flag.id}"
         audit.record(self.connection, self.caller, f"flag {done}", self.now, target, [flag.visit])
 
-    def _plan(self, flag: sa.Row, details: Details) -> list[tuple[Event, str | None, dict[str, object]]]:
+    def _plan(self, flag: FlagRow, details: Details) -> list[tuple[Event, str | None, dict[str, object]]]:
         """Each event, with what the history says of it and the columns that it sets."""
         steps: list[tuple[Event, str | None, dict[str, object]]] = []
         # A referral from before the flag last got worse does not answer for it now.
@@ -128,13 +128,13 @@ class _Acting:
             steps.append(("follow-up set", due_on.isoformat() if due_on else None, {"due_on": due_on}))
         return steps
 
-    def _name_of(self, assignee: int, flag: sa.Row) -> str:
+    def _name_of(self, assignee: int, flag: FlagRow) -> str:
         able = able_to_take(tokens.holders(self.connection, flag.district, self.now), flag)
         if assignee not in able:
             raise Refused("a flag can be assigned only to a clinician who has access to its facility")
         return able[assignee].name
 
-    def _keep_outcome(self, flag: sa.Row, value: str) -> None:
+    def _keep_outcome(self, flag: FlagRow, value: str) -> None:
         outcome = self.context.catalog.serving(flag.study).study.outcomes.get(flag.outcome)
         visit = visits.owned(self.connection, self.caller, flag.visit)
         if outcome is None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from screenline.care import flag_policy
 from screenline.care.flag_policy import Evidence, Step
 from screenline.care.visit_dates import ANOTHER_VISIT, first_day
 from screenline.formats.chunks import mask
-from screenline.store.care import flags, visits
+from screenline.store.care import flags, same_findings, visits
 from screenline.store.care.events import Cause
 from screenline.store.care.flags import Stored, Update
 from screenline.store.engine.bulk import MOMENT
@@ -60,34 +61,23 @@ class Flagging:
 
         The flags in `taking_back` are left to `take_back`. Returns the visits that were too old to open anything.
         """
-        existing: dict[tuple[int, str], list[Stored]] = defaultdict(list)
-        for stored in (
-            flags.load(self.connection, flags.OF_VISITS, ids=news["visit"].to_numpy()) if len(news) else ()
-        ):
-            existing[stored.row.visit, stored.row.outcome].append(stored)
-        flagged = pa.array([visit for visit, _ in existing], pa.int64())
-        rows = news.select(flag_results.COLUMNS).filter(
-            pc.or_(news["opens_work"], pc.is_in(news["visit"], flagged))
-        )
-        if not len(rows):
+        if not len(news):
             return np.zeros(0, np.int64)
-        rows = self._with_dates(rows)
-
-        has_flag, is_listed, updates = np.zeros(len(rows), bool), np.zeros(len(rows), bool), []
-        places = np.flatnonzero(mask(pc.is_in(rows["visit"], flagged)))
-        for place, result in zip(places, rows.take(places).to_pylist(), strict=True):
-            of_visit, evidence = existing.get((result["visit"], result["outcome"]), []), as_evidence(result)
-            own = self._own_flag(of_visit, evidence)
-            for stored in of_visit:
-                if stored is own:
-                    step = _after_own_result(stored, result, evidence)
-                    has_flag[place], is_listed[place] = True, (step or stored).flag.state != "closed"
-                else:
-                    step = flag_policy.after_anothers_result(stored.flag, evidence)
-                if step:
-                    updates.append(self._update(stored, step, result))
-        left_alone = set(taking_back.flags if taking_back else ())
-        self._save([update for update in updates if update.stored.row.id not in left_alone])
+        held = same_findings.flags_of(self.connection, news["visit"].to_numpy())
+        concerned = pc.or_(news["opens_work"], pc.is_in(news["visit"], held["visit"]))
+        if not concerned.true_count:
+            return np.zeros(0, np.int64)
+        rows = self._with_dates(news.select(flag_results.COLUMNS).filter(concerned))
+        if len(held) and not taking_back:
+            same, paired = same_findings.pair(rows, held)
+            causes = self._batches_of(paired["visit"].to_numpy())
+            same_findings.show_new_results(
+                self.connection, self.district, self.study, paired, causes, self.cause
+            )
+            rows = rows.filter(~same)
+        has_flag, is_listed = np.zeros((2, len(rows)), bool)
+        if len(held) and (flagged := mask(pc.is_in(rows["visit"], held["visit"]))).any():
+            has_flag[flagged], is_listed[flagged] = self._step_each(rows.filter(flagged), taking_back)
         opening = rows.filter(mask(rows["may_open"]) & mask(rows["opens_work"]) & ~has_flag)
         self._open(opening, opening["ahead"])
 
@@ -156,6 +146,29 @@ class Flagging:
                 updates.append(update._replace(columns=update.columns | marked))
         flags.save(self.connection, updates, self.cause._replace(token=order.token))
 
+    def _step_each(
+        self, rows: pa.RecordBatch, taking_back: TakesBack | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Put each result before its visit's flags. Returns which have a flag of their own, and which a listed one."""
+        existing: dict[tuple[int, str], list[Stored]] = defaultdict(list)
+        for stored in flags.load(self.connection, flags.OF_VISITS, ids=rows["visit"].to_numpy()):
+            existing[stored.row.visit, stored.row.outcome].append(stored)
+        has_flag, is_listed, updates = np.zeros(len(rows), bool), np.zeros(len(rows), bool), []
+        for place, result in enumerate(rows.to_pylist()):
+            of_visit, evidence = existing.get((result["visit"], result["outcome"]), []), as_evidence(result)
+            own = self._own_flag(of_visit, evidence)
+            for stored in of_visit:
+                if stored is own:
+                    step = _after_own_result(stored, result, evidence)
+                    has_flag[place], is_listed[place] = True, (step or stored).flag.state != "closed"
+                else:
+                    step = flag_policy.after_anothers_result(stored.flag, evidence)
+                if step:
+                    updates.append(self._update(stored, step, result))
+        left_alone = set(taking_back.flags if taking_back else ())
+        self._save([update for update in updates if update.stored.row.id not in left_alone])
+        return has_flag, is_listed
+
     def _own_flag(self, of_visit: list[Stored], result: Evidence) -> Stored | None:
         """The one among a visit's flags that is for this result's person, or that passes to her."""
         for stored in of_visit:
@@ -215,10 +228,12 @@ class Flagging:
     def _batches_of(self, ids: np.ndarray) -> list[int | None]:
         if len(self.visits_of_batches) < 2:
             return [self.cause.batch] * len(ids)
-        batch_of = {
-            visit: batch for batch, own in sorted(self.visits_of_batches.items()) for visit in own.tolist()
-        }
-        return [batch_of.get(visit) for visit in ids.tolist()]
+        return list(map(self._batch_of_visit.get, ids.tolist()))
+
+    @cached_property
+    def _batch_of_visit(self) -> dict[int, int]:
+        in_order = sorted(self.visits_of_batches.items())
+        return {visit: batch for batch, own in in_order for visit in own.tolist()}
 
 
 def _after_own_result(stored: Stored, result: dict[str, Any], evidence: Evidence) -> Step | None:

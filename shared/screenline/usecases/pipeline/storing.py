@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from screenline.care.facilities import Directory
@@ -82,15 +81,15 @@ def _plans(
     """
     first = next(iter(upload_of.values()))
     plan = functools.partial(planner.plan, context.db, connection, first.district, first.study)
-    if len(upload_of) > 1:
+    if len({upload.id for upload in upload_of.values()}) > 1:
         together = plan(rows)
         if together.matcher.distinct_ids and not together.any_stored:
             yield together
             return
+    batch_of_row = rows["batch"].to_numpy()
     for batch, upload in upload_of.items():
-        yield plan(
-            rows.filter(pc.equal(rows["batch"], batch)) if len(upload_of) > 1 else rows, upload.facilities
-        )
+        own = np.flatnonzero(batch_of_row == batch)
+        yield plan(rows.slice(own[0], len(own)) if len(own) else rows[:0], upload.facilities)
 
 
 def _at_current_facilities(rows: pa.RecordBatch, facilities: Directory) -> pa.RecordBatch:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from screenline.store.engine import bulk
-from screenline.store.engine.dialects import Among
+from screenline.store.engine.dialects import Among, AmongFound
 from screenline.store.records.incoming import former_ids
 from screenline.store.records.sources import Joined
 from screenline.store.records.statements import STORED_VISITS
@@ -17,9 +17,12 @@ from screenline.store.tables import revisions, visit_aliases, visits
 _OURS = STORED_VISITS.where(
     visits.c.district == sa.bindparam("district"), visits.c.study == sa.bindparam("study")
 )
-_IN_ANY_SOURCE = _OURS.where(Among(visits.c.record_id, "record_ids"))
+_keyed = visits.alias("keyed")
+_UNDER_IDS = sa.select(_keyed.c.id).where(Among(_keyed.c.record_id, "record_ids"))
+# Taken in the order of our own ids, an export's visits lie together. In that of its random ids, they do not.
+_IN_ANY_SOURCE = _OURS.where(AmongFound(visits.c.id, _UNDER_IDS))
+_IN_SOURCES = _OURS.where(AmongFound(visits.c.id, _UNDER_IDS.where(Among(_keyed.c.source, "sources"))))
 _NEAR = sa.or_(visits.c.facility.is_(None), Among(visits.c.facility, "facilities"))
-_IN_SOURCES = _IN_ANY_SOURCE.where(Among(visits.c.source, "sources"))
 _AT_FACILITIES = _IN_SOURCES.where(_NEAR)
 _BY_ID = _OURS.where(Among(visits.c.id, "ids"))
 _ALIASES = sa.select(visit_aliases).where(Among(visit_aliases.c.record_id, "record_ids"))
