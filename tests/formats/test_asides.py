@@ -172,15 +172,6 @@ def test_it_is_none_where_that_field_has_a_column():
     assert not take("G,P,Pulse\n3,2,76\n")[1].warnings
 
 
-def test_a_sign_sent_as_a_fhir_condition_is_a_warning():
-    pulse = {"code": {"text": "Pulse"}, "valueInteger": 76, "resourceType": "Observation"}
-    fits = {
-        "resourceType": "Condition",
-        "code": {"coding": [{"system": "http://snomed.info/sct", "code": "91175000"}]},
-    }
-    assert "Condition" in take([pulse, fits])[1].warnings[0]
-
-
 @pytest.mark.parametrize("label", ["", "Jumla", "3"])
 def test_a_last_row_that_adds_up_the_others_is_no_one(label):
     rows = [

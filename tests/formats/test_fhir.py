@@ -321,3 +321,37 @@ def test_the_pulse_of_a_fetus_is_not_the_mothers():
     fetus = {"focus": [{"reference": "Patient/fetus"}]}
     resources = [observation("a", PULSE, 140, **fetus), observation("b", "55283-6", 90, **fetus)]
     assert picked("heart_rate fetal_heart_rate", resources) == [(None, "90")]
+
+
+def concept(code):
+    return {"coding": [{"code": code}]}
+
+
+def convulsions(**rest):
+    code = {"coding": [{"system": "http://snomed.info/sct", "code": "91175000"}]}
+    return {
+        "resourceType": "Condition",
+        "id": "a",
+        "code": code,
+        "subject": {"reference": "Patient/p"},
+    } | rest
+
+
+@pytest.mark.parametrize(
+    ("said", "value", "warnings"),
+    [
+        ({}, "yes", 0),
+        ({"category": [concept("encounter-diagnosis")], "clinicalStatus": concept("resolved")}, "yes", 0),
+        ({"verificationStatus": concept("refuted")}, None, 0),
+        ({"category": [concept("problem-list-item")]}, None, 1),
+        ({"clinicalStatus": concept("resolved")}, None, 1),
+        ({"clinicalStatus": "active"}, None, 1),
+        ({"encounter": {}}, None, 1),
+    ],
+)
+def test_a_sign_that_is_diagnosed_at_a_visit_is_read_and_one_of_the_past_is_a_warning(said, value, warnings):
+    [record], summary = take(
+        [observation("a", PULSE, 76, **AT_ENCOUNTER), convulsions(**AT_ENCOUNTER | said)]
+    )
+    assert (record["convulsions"], record["heart_rate"], record["observed_at"]) == (value, "76", "2026-03-02")
+    assert len(summary.warnings) == warnings

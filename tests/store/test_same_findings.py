@@ -1,7 +1,7 @@
 from unittest.mock import patch
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from screenline.store import tables
@@ -47,7 +47,11 @@ class TestSameFindings(WithSteps):
                 )
             ]
 
-        @settings(max_examples=20)
+        @settings(max_examples=10)
+        @example(SEVERE, [(None, {}, None), (None, {"observed_at": days_ago(3)}, None)])
+        @example(
+            RAISED, [(None, {}, "acknowledge"), (None, {}, None), (None, {"subject_id": "another"}, None)]
+        )
         @given(VALUES, CHANGES)
         def check(values, changes):
             with patch.object(same_findings, "pair", pairing_none):

@@ -8,6 +8,7 @@ from screenline.formats.columns.planner import Planner
 from screenline.formats.readers.fhir.resources import Answer, Coding, Concept, Item, Resource, value_of
 from screenline.formats.summary import Summary
 from screenline.formats.values.cells import Number
+from screenline.studies.definition import Field
 from screenline.studies.readings import SEPARATOR
 
 SYSTEMS = {
@@ -67,16 +68,23 @@ class Codes:
             self.warn_if_named(part.valueCodeableConcept)
         return ()
 
-    def warn_if_named(self, concept: Concept) -> None:
-        """For a code that stands where none is read, such as convulsions in a Condition. It may be of the past."""
+    def watched_field(self, concept: Concept) -> Field | None:
+        """The field that a standard code stands for, if a rule reads it and it is of the visit."""
         for coding in concept.coding:
             for system, address in SYSTEMS.items():
                 named = address.search(coding.system.lower()) and self.coded.get((system, coding.code))
                 if named and named.field in self.planner.watched and not self.planner.carries(named.field):
-                    self.summary.warn(
-                        "A sign that a rule reads is sent as a Condition, or as the value of an unknown code, so no "
-                        "rule has seen it. Send it as an Observation with the sign's own code, and true as its value."
-                    )
+                    return self.planner.study.fields[named.field]
+        return None
+
+    def warn_if_named(self, concept: Concept) -> None:
+        """For a code that stands where none is read, such as convulsions in a problem list."""
+        if self.watched_field(concept):
+            self.summary.warn(
+                "A sign that a rule reads is sent as a Condition that is no diagnosis of an Encounter, or as the "
+                "value of an unknown code, so no rule has seen it. Send it as an Observation with the sign's own "
+                "code, and true as its value."
+            )
 
     def _answers(self, items: list[Item], group: str) -> Values:
         for item in items:

@@ -14,6 +14,7 @@ from screenline.errors import NoColumns, Refused
 from screenline.formats.chunks import TEXT, Chunk, Table, texts
 from screenline.formats.columns.planner import Planner
 from screenline.formats.readers.fhir.codes import Cells, Codes
+from screenline.formats.readers.fhir.diagnoses import Condition
 from screenline.formats.readers.fhir.parties import Parties
 from screenline.formats.readers.fhir.references import IDENTIFIER, References, contained_target, kind_of
 from screenline.formats.readers.fhir.resources import MEASURED, READ, Concept, Entry, Reference, Resource
@@ -95,10 +96,8 @@ class Fhir:
     def _written(self, written: dict[str, Any], url: str) -> None:
         """Of any other type, such as a report, only the resources that it contains are read."""
         if written["resourceType"] not in READ:
-            self.summary.skip("FHIR resources of other types")
-            if written["resourceType"] == "Condition":
-                with contextlib.suppress(msgspec.ValidationError):
-                    self.codes.warn_if_named(msgspec.convert(written.get("code"), Concept))
+            if written["resourceType"] != "Condition" or not self._diagnosis(written, url):
+                self.summary.skip("FHIR resources of other types")
             if "contained" not in written:
                 return
             written = {key: written[key] for key in ("resourceType", "id", "contained") if key in written}
@@ -106,6 +105,22 @@ class Fhir:
             readable = [inner for inner in contained if is_resource(inner) and inner["resourceType"] in READ]
             written = written | {"contained": readable}
         self._resource(msgspec.convert(written, Resource), url)
+
+    def _diagnosis(self, written: dict[str, Any], url: str) -> bool:
+        """Keep a Condition as a yes, if it is a sign that was found at a visit. Returns whether it is."""
+        try:
+            condition = msgspec.convert(written, Condition)
+        except msgspec.ValidationError:  # It may still deserve a warning.
+            condition = Condition()
+            with contextlib.suppress(msgspec.ValidationError):
+                condition = Condition(code=msgspec.convert(written.get("code"), Concept))
+        field = self.codes.watched_field(condition.code)
+        if not (field and "yes" in field.choices and condition.is_of_its_encounter):
+            self.codes.warn_if_named(condition.code)
+            return False
+        reading = condition.as_reading()
+        self._keep_values(reading, reading.name(url), reading, url)
+        return True
 
     def _resource(self, resource: Resource, url: str) -> None:
         if url.startswith("urn:"):
