@@ -28,7 +28,7 @@ from screenline.training.export import export
 from screenline.training.labelled import labelled, read_records
 from screenline.training.recipe import Recipe
 from tests.conftest import DATA
-from tests.system import VITALS, WELL, Embedded, answers, eventually, free_port, run
+from tests.system import VITALS, WELL, District, Embedded, answers, eventually, free_port, run
 
 PEERS = Path(__file__).parents[1] / ".peers" / "bin"
 PROGRAMS = Path(__file__).with_name("peers")
@@ -58,7 +58,7 @@ def targets(quick: bool) -> Iterator[Target]:
                 theirs,
                 times,
             )
-        yield from _one_at_a_time(forest, runs, 1_000 if quick else 3_000)
+        yield from _one_at_a_time(forest, 1 if quick else 5, 1_000 if quick else 2_000)
         yield _command(forest, runs, bulk)
 
 
@@ -125,34 +125,37 @@ def _their_bulk(port: int, count: int) -> float:
 
 
 def _one_at_a_time(model: Path, runs: int, count: int) -> Iterator[Target]:
-    with _screenline(model) as server:
-        token = {"Authorization": f"Bearer {server.district().token}"}
+    """The sides take turns, so that a slow spell of the machine falls on all alike."""
+    rates: dict[str, list[float]] = {"ours": [], "/plain": [], "/batched": []}
+    with _screenline(model) as server, _bentoml(model) as port:
+        district = server.district()
+        for _ in range(runs + 1):
+            rates["ours"].append(_our_requests(server, district, count))
+            # Its sums catch up now, and not during the peer's turn.
+            district.get(f"/v1/reports/{time.strftime('%Y-%m')}").raise_for_status()
+            for route in ("/plain", "/batched"):
+                rates[route].append(_their_requests(port, route, count // 2))
+    ours, plain, batched = (Sample(tuple(each[1:]), "requests/s") for each in rates.values())
+    work = f"One record a request, {CLIENTS} clients, with its result in the answer"
+    yield Target(work, ours, "BentoML with shap", plain, at_least=4)
+    yield Target(work, ours, "the same, with adaptive batching", batched, at_least=2.5)
 
-        def send_and_wait(connection: http.client.HTTPConnection, body: str) -> None:
-            upload = json.loads(
-                _ask(connection, "POST", f"/v1/studies/{VITALS}/uploads?wait=60&include=results", body, token)
-            )
-            assert [result["status"] for result in upload["results"]] == ["scored"]
 
-        bodies = [[json.dumps([row]) for row in _rows(count).to_dict("records")] for _ in range(runs)]
-        ours = Sample(
-            tuple(_rate(server.port, each, CLIENTS, send_and_wait) for each in bodies), "requests/s"
-        )
-    with _bentoml(model) as port:
-        for route, name, times in (
-            ("/plain", "BentoML with shap", 4),
-            ("/batched", "the same, with adaptive batching", 2.5),
-        ):
+def _our_requests(server: Embedded, district: District, count: int) -> float:
+    token = {"Authorization": f"Bearer {district.token}"}
 
-            def send(connection: http.client.HTTPConnection, body: str, route: str = route) -> None:
-                _ask(connection, "POST", route, body)
+    def send_and_wait(connection: http.client.HTTPConnection, body: str) -> None:
+        path = f"/v1/studies/{VITALS}/uploads?wait=60&include=results"
+        upload = json.loads(_ask(connection, "POST", path, body, token))
+        assert [result["status"] for result in upload["results"]] == ["scored"]
 
-            rows = (_rows(count // 2).iloc[:, 1:].to_numpy().tolist() for _ in range(runs + 1))
-            _, *rates = (
-                _rate(port, [json.dumps({"rows": [row]}) for row in each], CLIENTS, send) for each in rows
-            )
-            work = f"One record a request, {CLIENTS} clients, with its result in the answer"
-            yield Target(work, ours, name, Sample(tuple(rates), "requests/s"), at_least=times)
+    bodies = [json.dumps([row]) for row in _rows(count).to_dict("records")]
+    return _rate(server.port, bodies, CLIENTS, send_and_wait)
+
+
+def _their_requests(port: int, route: str, count: int) -> float:
+    bodies = [json.dumps({"rows": [row]}) for row in _rows(count).iloc[:, 1:].to_numpy().tolist()]
+    return _rate(port, bodies, CLIENTS, lambda connection, body: _ask(connection, "POST", route, body))
 
 
 def _command(model: Path, runs: int, count: int) -> Target:

@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 class Intake:
     def __init__(self, context: Context, publish: Publish) -> None:
         self.context, self.publish = context, publish
-        self._small = Coalescer[Asked, Answer | str](self._accept_all)
+        self._small = Coalescer[Asked, Answer | str](self._accept_small)
 
     async def accept(self, asked: Asked, wait: float) -> Answer:
         """Returns once the upload is durable, and has ended or been waited for."""
@@ -48,6 +48,10 @@ class Intake:
         if not asked.with_results:
             return Answer(upload, None)
         return Answer(upload, *await run_in_threadpool(read_small_results, self.context, [(caller, upload)]))
+
+    def _accept_small(self, asked: list[Asked]) -> list[Answer | str | Refused]:
+        with self.context.db.turns.hurry():
+            return self._accept_all(asked)
 
     def _accept_all(self, asked: list[Asked]) -> list[Answer | str | Refused]:
         """An upload that has ended already gets its answer here, and any other its id."""

@@ -1,6 +1,5 @@
 """Reads a district's files as records in a study's terms. Training and scoring both read through here."""
 
-import functools
 from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Self
@@ -18,9 +17,10 @@ from screenline.formats.lone_records import lone_record
 from screenline.formats.mapping import NO_MAPPING, Mapping
 from screenline.formats.readers.fhir.gathering import Removals
 from screenline.formats.readers.opening import Opener, Sources
+from screenline.formats.record_columns import filled_out, lacks_among, schema_of, widened
 from screenline.formats.spool import Spool
 from screenline.formats.summary import Summary, counted, listed, quoted
-from screenline.formats.values.conversion import LEADING, Conversion
+from screenline.formats.values.conversion import Conversion
 from screenline.formats.values.dates import latest_today
 from screenline.formats.values.field_column import TIE
 from screenline.formats.values.keys import occurrences
@@ -109,7 +109,7 @@ class Reading:
 
     @property
     def schema(self) -> pa.Schema:
-        return _schema(self._fields)
+        return schema_of(self._fields)
 
     def batches(self, size: int, narrow: bool = False) -> Iterator[pa.RecordBatch]:
         """The records in input order, `size` at a time. It may be called again, and gives the same.
@@ -117,11 +117,11 @@ class Reading:
         Most files have few of their study's fields. `narrow` leaves the others out, from `_lacks` too.
         """
         if self._only is not None:
-            yield self._only if narrow else _widened(self._only, self._fields)
+            yield self._only if narrow else widened(self._only, self._fields)
             return
         fields = tuple(name for name in self._fields if name in self._spoken or not narrow)
-        schema = _schema(fields)
-        lacks = pa.array([_only_of(fields, text) for text in self._lacks], TEXT)
+        schema = schema_of(fields)
+        lacks = pa.array([lacks_among(fields, text) for text in self._lacks], TEXT)
         held: list[pa.RecordBatch] = []
         room, done = size, 0
         for batch in self._spool:
@@ -130,7 +130,7 @@ class Reading:
             if self._repeats is not None:
                 repeats = columns["repeat"].to_numpy() + self._repeats[done : done + len(batch)]
                 columns["repeat"] = pa.array(repeats)
-            batch = _filled_out(columns, schema)
+            batch = filled_out(columns, schema)
             done += len(batch)
             while len(batch) >= room:
                 yield pa.concat_batches([*held, batch[:room]])
@@ -204,31 +204,6 @@ class Reading:
         if summary.has_facilities and None in self.facilities:
             summary.note("Some records name no facility. A blank is not taken for the one above it.")
         summary.notes[:0] = _notes(summary, self._numbered, planner)
-
-
-@functools.lru_cache(maxsize=64)
-def _schema(fields: tuple[str, ...]) -> pa.Schema:
-    return pa.schema([*LEADING, *((name, TEXT) for name in fields)])
-
-
-def _filled_out(columns: dict[str, pa.Array], schema: pa.Schema) -> pa.RecordBatch:
-    """With nulls for the columns that are not given."""
-    size = len(columns["row"])
-    blank = {kind: repeated(None, kind, size) for kind in set(schema.types)}
-    arrays = [columns.get(name, blank[kind]) for name, kind in zip(schema.names, schema.types, strict=True)]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def _only_of(fields: tuple[str, ...], lacks: str) -> str | None:
-    return " ".join(name for name in lacks.split() if name in fields) or None
-
-
-def _widened(record: pa.RecordBatch, fields: tuple[str, ...]) -> pa.RecordBatch:
-    """One record of a narrow batch, with all the fields."""
-    columns = dict(zip(record.schema.names, record.columns, strict=True))
-    lacking = (record["_lacks"][0].as_py() or "").split()
-    lacks = " ".join(name for name in fields if name in lacking or name not in columns)
-    return _filled_out(columns | {"_lacks": pa.array([lacks or None], TEXT)}, _schema(fields))
 
 
 def _hashes(columns: dict[str, pa.Array], done: int) -> np.ndarray:

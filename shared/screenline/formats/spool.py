@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from screenline.formats import limits
 from screenline.formats.chunks import LONG, TEXT, Chunk, Table
 
-IN_MEMORY = 100_000
-"""Cells."""
+IN_MEMORY = 16 * limits.MIB
+"""Bytes."""
 
 
 class Written(NamedTuple):
@@ -32,13 +32,13 @@ class Written(NamedTuple):
 class Spool:
     def __init__(self) -> None:
         self._held: list[pa.RecordBatch | Written] = []
-        self._cells = 0
+        self._bytes = 0
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def add(self, batch: pa.RecordBatch) -> None:
-        self._cells += batch.num_rows * batch.num_columns
-        if self._cells <= IN_MEMORY:
+        self._bytes += batch.get_total_buffer_size()
+        if self._bytes <= IN_MEMORY:
             self._held.append(batch)
             return
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115

@@ -18,7 +18,7 @@ from screenline.workers import schedule
 
 SMALL = 2_000
 """Fewer records than this are scored on the thread that brings them, and so never wait behind a million."""
-AT_ONCE = 4
+AT_ONCE = 3
 """Full batches to a transaction. With random ids each rewrites much of an index, but other writers wait for it."""
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from screenline.estimates import Estimate, Interval
 from screenline.results.monitoring.metric_names import Metric, Sample
 from screenline.store.catalog import Catalog
-from screenline.usecases.watching.performance import Performance
+from screenline.usecases.watching.performance import LivePerformance
 from screenline.usecases.watching.reports import EVERYONE, OutcomeReport, cached_reports
 from screenline.usecases.watching.shadow import CHANGES, Shadow
 
@@ -38,7 +38,7 @@ def _drift(where: Labels, report_of_outcome: OutcomeReport) -> Iterator[Sample]:
             yield Metric.DRIFT_THRESHOLD_PSI, labels, drift.threshold
 
 
-def _performance(labels: Labels, performance: Performance) -> Iterator[Sample]:
+def _performance(labels: Labels, performance: LivePerformance) -> Iterator[Sample]:
     yield Metric.LIVE_OUTCOMES, labels, performance.outcomes
     for name, value in performance.on_card.items():
         yield Metric[f"PROMISED_{name.upper()}"], labels, value

@@ -1,10 +1,9 @@
 """Connections and transactions, on SQLite or PostgreSQL. Driver errors stop here."""
 
 import hashlib
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from screenline.errors import Refused, Unavailable
 from screenline.outages import DiskFull, check_room
 from screenline.store import tables
 from screenline.store.engine.locks import taking
+from screenline.store.engine.turns import Turns
 
 MIGRATIONS = Path(__file__).parents[1] / "migrations"
 SETUP = {
@@ -48,6 +48,7 @@ PASSING = {"25006", "25P03"}
 """Outages that psycopg calls internal: the server is read-only, as in a failover, or it ended an idle transaction."""
 DAMAGED = {"SQLITE_NOTADB", "SQLITE_CORRUPT"}
 FULL = {"53100", "SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+BULK_ROWS = 2_000
 FULL_SECONDS = 10
 """How long after a write found no room the disk is taken to be full."""
 
@@ -62,8 +63,8 @@ class Database:
         self._reader = _engine(url, isolation_level="AUTOCOMMIT", pool_reset_on_return=None)
         self._writer = _engine(url)
         self._full_until = 0.0
-        # SQLite has one writer, so threads queue here instead of polling its file lock.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+        self.turns = Turns()
+        """Only SQLite's writers take them."""
         self._scrub_due = self.sqlite  # The last process may have ended with one due.
 
     @contextmanager
@@ -73,12 +74,14 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *locks: str, durable: bool = True) -> Iterator[sa.Connection]:
+    def write(self, *locks: str, durable: bool = True, rows: int = 0) -> Iterator[sa.Connection]:
         """A transaction that waits for any other with one of the same locks.
 
         It is on disk once it ends, unless it is not `durable`: then a power cut may undo it, whole.
+        One that writes many `rows` lets smaller ones go first.
         """
-        with self._turn, self._translating(), self._writer.connect() as connection, connection.begin():
+        turn = self.turns.take(bulk=rows >= BULK_ROWS) if self.sqlite else nullcontext()
+        with turn, self._translating(), self._writer.connect() as connection, connection.begin():
             if self.sqlite:
                 _begin_sqlite(connection, durable)
             else:
@@ -120,7 +123,7 @@ class Database:
 
         A long read, such as a backup, still needs the old pages. `finish_scrub` then does it later.
         """
-        with self._turn:
+        with self.turns.take():
             self._scrub_due = self.sqlite
         self.finish_scrub()
 
@@ -128,7 +131,7 @@ class Database:
         """Try a scrub that is due. Writers wait meanwhile, so it gives readers only a moment to end."""
         if not self._scrub_due:
             return
-        with self._turn, self.read() as connection:
+        with self.turns.take(), self.read() as connection:
             usual = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
             connection.exec_driver_sql("PRAGMA busy_timeout = 100").close()
             try:

@@ -30,7 +30,7 @@ YEAR_SLIP_DAYS = 14
 def store_batches(context: Context, messages: Sequence[BatchSubmitted]) -> list[int]:
     """Store batches of one district and study. Returns the ids of those not stored before, so it is safe to repeat."""
     due_at = context.now() + timedelta(seconds=context.settings.overdue_seconds)
-    with context.db.write() as connection:
+    with context.db.write(rows=sum(len(message.rows) for message in messages)) as connection:
         # The uploads are read under the lock, or a withdrawal or a merge of facilities could come between.
         district = uploads.district_of(connection, messages[0].upload) or ""
         locks.take(connection, locks.visits(district))

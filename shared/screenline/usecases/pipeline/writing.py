@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 def write_results(context: Context, message: BatchScored) -> None:
     """Safe to repeat: a message that was written before changes nothing."""
-    with context.db.write(locks.results(message.district)) as connection:
+    with context.db.write(locks.results(message.district), rows=len(message.rows)) as connection:
         if waiting := batches.still_waiting(connection, message.batches, message.stamps):
             _write(context, connection, message, waiting)
     for batch in waiting:
@@ -40,7 +40,7 @@ def write_results(context: Context, message: BatchScored) -> None:
 def compare(before: pa.RecordBatch, after: pa.RecordBatch) -> dict[str, int]:
     """How a rescoring changed its visits' flags."""
     ids = np.unique(after["revision"])
-    old, new = (results.worst(ids, rows["revision"], rows["level"]) for rows in (before, after))
+    old, new = _worst(ids, "level", before, after)
     changes = {
         "newly_flagged": (old < REVIEW) & (new >= REVIEW),
         "raised": (old >= REVIEW) & (new > old),
@@ -157,11 +157,16 @@ def _to_count(fresh: pa.RecordBatch, standing: pa.RecordBatch) -> np.ndarray:
     if not len(standing):
         return visits
     ids = np.unique(revisions)
-    old, new = (
-        np.array([results.worst(ids, rows["revision"], rows[name]) for name in ("status", "level")])
-        for rows in (standing, fresh)
-    )
-    return visits[np.isin(revisions, ids[(old != new).any(axis=0)])]
+    differs = [np.not_equal(*_worst(ids, name, standing, fresh)) for name in ("status", "level")]
+    return visits[np.isin(revisions, ids[np.any(differs, axis=0)])]
+
+
+def _worst(
+    ids: np.ndarray, name: str, before: pa.RecordBatch, after: pa.RecordBatch
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of these revisions, the highest in a column of its results: before, and after."""
+    old, new = (results.worst(ids, rows["revision"], rows[name]) for rows in (before, after))
+    return old, new
 
 
 def _count(connection: sa.Connection, lists: list[np.ndarray], fresh: pa.RecordBatch) -> list[dict[str, int]]:

@@ -8,7 +8,7 @@ from screenline.store.reports import flagged, screened, tallies, uncounted
 from screenline.usecases.context import Context
 
 AT_ONCE = 5_000
-"""Visits, and events, to a transaction. On SQLite, uploads and nurses wait for each."""
+"""Visits, and events, to a transaction. On SQLite, an upload or a nurse may wait for one."""
 GIVE_WAY = timedelta(minutes=10)
 """Background counting waits for an unfinished upload until that is so old."""
 
@@ -59,7 +59,7 @@ def _is_behind(context: Context, district: str, mark: Mark) -> bool:
 
 def _count_some(context: Context, district: str) -> None:
     """It needs no lock on the records: a visit that changes meanwhile is noted as uncounted again."""
-    with context.db.write(f"tallies {district}", durable=False) as connection:
+    with context.db.write(f"tallies {district}", durable=False, rows=AT_ONCE) as connection:
         changes = flagged.count_next(connection, district, context.settings.timezone, AT_ONCE)
         if len(ids := uncounted.take(connection, district, AT_ONCE)):
             changes.update(screened.recount(connection, ids))

@@ -27,7 +27,7 @@ SAMPLE = 500
 """How many of the latest records show which inputs a district measures."""
 
 
-class Performance(msgspec.Struct, frozen=True, kw_only=True):
+class LivePerformance(msgspec.Struct, frozen=True, kw_only=True):
     version: str
     outcomes: int
     """Of records that it scored. The figures are of those, but for `cases_flagged`."""
@@ -82,7 +82,7 @@ def known_outcomes(scope: Scope, study: Study, outcome: str) -> Known:
     return Known(rows["visit"].to_numpy(), case, rows["received_at"].to_numpy()).take(~np.isnan(level))
 
 
-def of_served(catalog: Catalog, study: Study, outcome: str, known: Known) -> list[Performance]:
+def of_served(catalog: Catalog, study: Study, outcome: str, known: Known) -> list[LivePerformance]:
     """From the stored results, for the latest versions that have any, the newest first."""
     with catalog.db.read() as connection:
         stored = samples.scores(connection, known.ids, outcome)
@@ -102,7 +102,7 @@ def of_served(catalog: Catalog, study: Study, outcome: str, known: Known) -> lis
     return found
 
 
-def measure(catalog: Catalog, version: str, known: Known, verdicts: Verdicts) -> Performance:
+def measure(catalog: Catalog, version: str, known: Known, verdicts: Verdicts) -> LivePerformance:
     manifest, scored = catalog.manifest(version), verdicts.scored
     y, probability, high = known.case[scored], verdicts.probability[scored], verdicts.high[scored]
     added_at = next(model.added_at for model in catalog.versions(manifest.study) if model.version == version)
@@ -113,7 +113,7 @@ def measure(catalog: Catalog, version: str, known: Known, verdicts: Verdicts) ->
     def of_everyone(estimate: Estimate) -> Estimate:
         return estimate if misses_would_show else estimates.TOO_FEW
 
-    return Performance(
+    return LivePerformance(
         version=version,
         outcomes=len(y),
         cases=int(y.sum()),

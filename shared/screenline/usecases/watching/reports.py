@@ -13,7 +13,7 @@ from screenline.studies.checks import check
 from screenline.usecases.context import Context
 from screenline.usecases.watching import drift, performance, shadow
 from screenline.usecases.watching.drift import Drift
-from screenline.usecases.watching.performance import Performance
+from screenline.usecases.watching.performance import LivePerformance
 from screenline.usecases.watching.scopes import Scope
 from screenline.usecases.watching.shadow import Rivals, Shadow
 
@@ -27,7 +27,7 @@ class OutcomeReport(msgspec.Struct, frozen=True):
     outcome: str
     serving: str | None
     drift: list[Drift]
-    performance: list[Performance]
+    performance: list[LivePerformance]
     shadows: list[Shadow]
 
 

@@ -24,7 +24,7 @@ from screenline.store.pipeline import results
 from screenline.studies.findings import REVIEW
 from screenline.usecases.context import Context
 from screenline.usecases.pipeline.rescoring import visits_to_rescore
-from screenline.usecases.watching.performance import Known, Performance, Verdicts, known_outcomes, measure
+from screenline.usecases.watching.performance import Known, LivePerformance, Verdicts, known_outcomes, measure
 from screenline.usecases.watching.scopes import Scope
 
 WINDOW = 5_000
@@ -46,8 +46,8 @@ class Shadow(msgspec.Struct, frozen=True, kw_only=True):
     lose_their_score: int = 0
     agreement: Estimate = TOO_FEW
     """The share with the same risk level, of the records that both score."""
-    candidate: Performance | None = None
-    serving: Performance | None = None
+    candidate: LivePerformance | None = None
+    serving: LivePerformance | None = None
     auc_gain: Estimate = TOO_FEW
     """The candidate's AUC less the serving model's, on the outcomes of records that both score."""
 

@@ -1,7 +1,7 @@
 """Finds the study's fields among a resource's codes and questions, and lists what it does not find."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from screenline.formats.columns.names import Named
 from screenline.formats.columns.planner import Planner
@@ -86,7 +86,7 @@ class Codes:
                 "code, and true as its value."
             )
 
-    def _answers(self, items: list[Item], group: str) -> Values:
+    def _answers(self, items: Sequence[Item], group: str) -> Values:
         for item in items:
             text = f"{group}/{item.text}" if group and item.text else item.text
             if (key := (item.linkId, item.definition, text)) not in self._items:
@@ -136,7 +136,7 @@ class Codes:
         self.found_by.setdefault(named.field, text)
         return named
 
-    def _cells(self, named: Named, answers: list[Answer]) -> Values:
+    def _cells(self, named: Named, answers: Sequence[Answer]) -> Values:
         if named.role == "checklist":
             checklist = self.planner.checklists[named.field]
             listed = "; ".join(

@@ -103,7 +103,7 @@ class Answer(Part, frozen=True):
     valueDecimal: float | None = None
     valueBoolean: bool | None = None
     valueString: str | None = None
-    item: "list[Item]" = []
+    item: "tuple[Item, ...]" = ()
 
     def spellings(self, with_unit: bool) -> list[str]:
         """A score's unit, such as `{score}`, says nothing, so only a field with a unit gets one."""
@@ -130,8 +130,8 @@ class Item(Part, frozen=True):
     linkId: str = ""
     definition: str = ""
     text: str = ""
-    answer: list[Answer] = []
-    item: "list[Item]" = []
+    answer: tuple[Answer, ...] = ()
+    item: "tuple[Item, ...]" = ()
 
 
 class Resource(Answer, frozen=True, omit_defaults=True):
