@@ -25,6 +25,8 @@ ATTEMPTS = 3
 """With the models, and then as many again with the rules alone."""
 LEASES = 10
 """Times `overdue_seconds`: how long an attempt may run, and how long its results may take to be written."""
+AT_ONCE = 10_000
+"""Records. Scoring more together takes more memory, and no less time."""
 
 HandOver = Callable[[BatchScored], object]
 """Returns True if it has written the results itself, which ends their batches."""
@@ -59,12 +61,14 @@ def await_writing(context: Context, ids: Sequence[int], seconds: float) -> None:
 
 def storable_results(scorer: Scorer, records: pa.RecordBatch) -> pa.RecordBatch:
     """Of stored visits, as `results.answers_of` gives them."""
-    parts = (pack_results(of_outcome) for of_outcome in scorer.results(records))
-    keyed = (
-        rows.append_column("visit", records["_visit"]).append_column("revision", records["_revision"])
-        for rows in parts
-    )
-    return pa.concat_batches(list(keyed))
+    keyed = []
+    for start in range(0, len(records) or 1, AT_ONCE):
+        part = records.slice(start, AT_ONCE)
+        for rows in map(pack_results, scorer.results(part)):
+            keyed.append(
+                rows.append_column("visit", part["_visit"]).append_column("revision", part["_revision"])
+            )
+    return pa.concat_batches(keyed)
 
 
 def _attempt(context: Context, group: list[sa.Row], hand_over: HandOver) -> None:
