@@ -40,9 +40,7 @@ class RowLists:
             entries = zip(*(column.take(first).to_pylist() for column in texts), strict=True)
             self.add_distinct(rows, [make(*entry) for entry in entries], which)
 
-    def add_distinct(
-        self, rows: np.ndarray, items: Sequence[msgspec.Struct | msgspec.Raw], which: np.ndarray
-    ) -> None:
+    def add_distinct(self, rows: np.ndarray, items: Sequence[msgspec.Struct], which: np.ndarray) -> None:
         """`which` holds each row's index into `items`."""
         if len(rows):
             self._added.append((rows, items, which))
@@ -109,9 +107,13 @@ class Items:
         if not all(texts):
             kept = np.array(list(map(bool, texts)))[which]
             which, rows = which[kept], rows[kept]
+        is_first, is_last = np.ones(len(rows), bool), np.ones(len(rows), bool)
+        is_first[1:] = is_last[:-1] = rows[1:] != rows[:-1]
+        leads, tails = (separator, separator, opening, opening), ("", closing, "", closing)
         counts = np.bincount(rows, minlength=self.size)
-        joined = join_runs(pa.array(texts, pa.string()).take(which), counts, separator)
-        return pc.binary_join_element_wise(opening, joined, closing, "") if opening else joined
+        return concatenated(
+            texts, which, list(zip(leads, tails, strict=True)), 2 * is_first + is_last, counts
+        )
 
 
 def concatenated(

@@ -1,10 +1,9 @@
 """Fires a study's safety rules. They read every valid reading, whatever else is wrong with its row."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -97,7 +96,7 @@ def _rules_that_can_fire(
 
 def _findings(
     rule: Rule, level: str, when: Condition, columns: dict[str, Column], rows: np.ndarray, assumed: np.ndarray
-) -> tuple[list[msgspec.Raw], np.ndarray]:
+) -> tuple[list[Finding], np.ndarray]:
     """The distinct findings of the rows for which a rule fired at this level, and each row's index into them."""
     quoted = {name: columns[name].spelled_in_full(rows) for name in rule.shown}
     compared = {name: columns[name].take(rows) for name in when.names}
@@ -105,34 +104,20 @@ def _findings(
     examples, which = distinct_rows(
         [assumed, *(indices for _, indices in quoted.values()), *(numbers for _, numbers in evidence)]
     )
-    cells = [assumed[examples].tolist()]
-    cells += [list(map(texts.__getitem__, indices[examples].tolist())) for texts, indices in quoted.values()]
-    cells += [_or_none(numbers[examples]) for _, numbers in evidence]
-    compared_as = tuple((comparison.side, comparison.name) for comparison, _ in evidence)
-    return list(map(_encoder(rule.id, level, tuple(quoted), compared_as), *cells)), which
-
-
-@functools.lru_cache(maxsize=2**8)
-def _encoder(
-    rule: str, level: str, shown: tuple[str, ...], compared: tuple[tuple[str, str], ...]
-) -> Callable[..., msgspec.Raw]:
-    """Makes a `Finding`'s JSON from a text for each of `shown`, then a number or None for each side and name."""
-
-    @functools.lru_cache(maxsize=2**12)  # Most of a batch's findings have come up in an earlier one.
-    def encode(assumed: bool, *cells: Any) -> msgspec.Raw:
-        sides: dict[str, dict[str, float]] = {"above": {}, "below": {}, "equal": {}}
-        for (side, name), number in zip(compared, cells[len(shown) :], strict=True):
-            if number is not None:
-                sides[side][name] = number
-        values = dict(zip(shown, cells, strict=False))
-        return msgspec.Raw(msgspec.json.encode(Finding(rule, level, values, **sides, assumed=assumed)))
-
-    return encode
-
-
-def _or_none(numbers: np.ndarray) -> list[float | None]:
-    """NaN equals nothing, so a cache would never find it again."""
-    return [None if number != number else number for number in numbers.tolist()]
+    values: list[dict[str, str]] = [{} for _ in range(len(examples))]
+    for name, (texts, indices) in quoted.items():
+        for found, index in zip(values, indices[examples].tolist(), strict=True):
+            found[name] = texts[index]
+    sides: dict[str, list[dict[str, float]]] = {}
+    for comparison, numbers in evidence:
+        if comparison.side not in sides:
+            sides[comparison.side] = [{} for _ in values]
+        for passed, number in zip(sides[comparison.side], numbers[examples].tolist(), strict=True):
+            if not math.isnan(number):
+                passed[comparison.name] = number
+    above, below, equal = (sides.get(side, [{}] * len(values)) for side in ("above", "below", "equal"))
+    finding = functools.partial(Finding, rule.id, level)
+    return list(map(finding, values, above, below, equal, assumed[examples].tolist())), which
 
 
 def _unit_assumed(

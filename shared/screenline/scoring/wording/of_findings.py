@@ -3,7 +3,7 @@
 import functools
 import itertools
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -55,9 +55,11 @@ def notes(study: Study, findings: Iterable[Finding]) -> list[Alert]:
 
 def alerts_and_notes(study: Study, items: Items) -> tuple[pa.Array, pa.Array]:
     """The two columns, from a batch's findings."""
-    worded = list(map(_wording(study), items.distinct))
-    as_alerts, as_notes = zip(*worded, strict=True) if worded else ((), ())
-    return items.joined(as_alerts, "; "), items.joined(as_notes, "; ")
+    texts = [_text(study, finding) for finding in items.distinct]
+    return (
+        items.joined(["" if is_note else text for is_note, text in texts], "; "),
+        items.joined([text if is_note else "" for is_note, text in texts], "; "),
+    )
 
 
 def _for_staff(study: Study, findings: list[Finding]) -> list[Alert]:
@@ -65,16 +67,11 @@ def _for_staff(study: Study, findings: list[Finding]) -> list[Alert]:
     return [one._replace(name=with_labels(study, one.name)) for one in worded]
 
 
-@functools.lru_cache(maxsize=8)
-def _wording(study: Study) -> Callable[[str], tuple[str, str]]:
-    """Gives a finding's words as an alert and as a note. One of the two is empty."""
-
-    @functools.lru_cache(maxsize=2**14)
-    def words(finding: str) -> tuple[str, str]:
-        level, name, quoted = alert(study, _decode(finding))
-        return ("", name + quoted) if level == "note" else (name + quoted, "")
-
-    return words
+@functools.lru_cache(maxsize=2**15)
+def _text(study: Study, finding: str) -> tuple[bool, str]:
+    """Whether it is a note, and its words."""
+    level, name, quoted = alert(study, _decode(finding))
+    return level == "note", name + quoted
 
 
 def _quoted(study: Study, quote: Quote, values: dict[str, str]) -> str:
