@@ -111,14 +111,20 @@ def mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def as_bytes(cells: pa.Array) -> tuple[bytes, np.ndarray]:
-    """A column's texts end to end, and where each starts, with the end last. A null may leave any text there.
+def stand_once(cells: pa.Array) -> np.ndarray:
+    """Which cells equal no other. None may be null."""
+    numbers = pc.dictionary_encode(cells).indices.to_numpy()
+    return np.bincount(numbers)[numbers] == 1
+
+
+def as_bytes(cells: pa.Array) -> bytes:
+    """A column's texts end to end. A null may leave any text there.
 
     Searching these for a character is many times quicker than asking Arrow of each cell.
     """
     _, offsets, data = cells.buffers()
     starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    return data[starts[0] : starts[-1]].to_pybytes() if data else b"", starts - starts[0]
+    return data[starts[0] : starts[-1]].to_pybytes() if data else b""
 
 
 def name_lists(flags: dict[str, pa.Array], size: int) -> pa.Array:

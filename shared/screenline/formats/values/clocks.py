@@ -37,7 +37,7 @@ class Split(NamedTuple):
 
 
 def split(cells: pa.Array) -> Split:
-    if len(cells) <= FEW or b":" not in (text := as_bytes(cells)[0]):
+    if len(cells) <= FEW or b":" not in (text := as_bytes(cells)):
         return Split(cells)
     if not pc.match_substring_regex(cells, PADDED).false_count:
         return Split(_cut(cells, 0, 10), _with_seconds(_cut(cells, 11, 19)))

@@ -33,8 +33,8 @@ def ids(cells: pa.Array) -> pa.Array:
     """Ids stay text, so 007 is not 7."""
     if len(cells) <= FEW:
         return each_distinct(cells, _id)
-    text, starts = as_bytes(cells)
-    is_plain = not text.translate(None, PLAIN) and np.diff(starts).max() <= limits.ID
+    longest = pc.max(pc.binary_length(cells)).as_py() or 0
+    is_plain = longest <= limits.ID and not as_bytes(cells).translate(None, PLAIN)
     if is_plain and not pc.is_in(pc.ascii_lower(_short(cells)), pa.array(NO_ID, TEXT)).true_count:
         return cells
     if not (is_unusual := pc.match_substring_regex(cells, _UNUSUAL).fill_null(False)).true_count:

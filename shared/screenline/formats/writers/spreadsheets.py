@@ -15,7 +15,7 @@ FORMULA = r"'*[=+\-@\t\r]"
 
 def guarded(cells: pa.Array) -> pa.Array:
     """An apostrophe goes before what starts like a formula, unless it is only a negative number."""
-    first = as_bytes(pc.binary_slice(cells.view(pa.binary()), 0, 1))[0]
+    first = as_bytes(pc.binary_slice(cells.view(pa.binary()), 0, 1))
     if not any(character in first for character in b"'=+-@\t\r"):
         return cells
     number = pc.match_substring_regex(cells, r"^-\d+(\.\d+)?$")

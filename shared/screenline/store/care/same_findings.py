@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import sqlalchemy as sa
 
-from screenline.formats.chunks import mask
+from screenline.formats.chunks import mask, stand_once
 from screenline.store.care.events import Cause
 from screenline.store.engine import bulk
 from screenline.store.engine.dialects import Among
@@ -36,8 +36,7 @@ def flags_of(connection: sa.Connection, visits: np.ndarray) -> pa.RecordBatch:
 def pair(news: pa.RecordBatch, held: pa.RecordBatch) -> tuple[np.ndarray, pa.RecordBatch]:
     """Which dated results say just what raised their visit's only flag, and those flags with their new `revision`."""
     keys = _keys(held)
-    numbers = pc.dictionary_encode(keys).indices.to_numpy()
-    alone = pc.if_else(np.bincount(numbers)[numbers] == 1, keys, None)
+    alone = pc.if_else(stand_once(keys), keys, None)
     own = held.take(pc.index_in(_keys(news), alone))
     same = mask(news["opens_work"]) & ~mask(news["ahead"])
     same &= mask(pc.not_equal(news["revision"], own["revision"]))

@@ -49,13 +49,10 @@ def unpack_answers(answers: pa.Array) -> pa.RecordBatch:
 def with_answers(rows: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
     """Fetched rows, with a column for each named answer in place of `answers`."""
     rest, answers = rows.drop_columns(["answers"]), unpack_answers(rows["answers"])
-    found, blank = (
-        dict(zip(answers.schema.names, answers.columns, strict=True)),
-        pa.nulls(len(rows), pa.string()),
-    )
-    return pa.record_batch(
-        rest.columns + [found.get(name, blank) for name in names], rest.schema.names + names
-    )
+    found = dict(zip(answers.schema.names, answers.columns, strict=True))
+    blank = pa.nulls(len(rows), pa.string())
+    named = [found.get(name, blank) for name in names]
+    return pa.record_batch(rest.columns + named, rest.schema.names + names)
 
 
 def pack_results(results: Results) -> pa.RecordBatch:

@@ -50,7 +50,6 @@ _IN_BRIEF = sa.select(
     *results.c["revision", "outcome", "deployment", "level", "status"],
     sa.cast(results.c.opens_work, sa.Integer).label("opens_work"),
     sa.func.coalesce(results.c.findings, "").label("findings"),
-    _PROBLEMS,
 ).where(Among(results.c.revision, "ids"), LATEST)
 _TO_COUNT = sa.select(results.c.revision, *results.c["level", "status"], _PROBLEMS).where(
     Among(results.c.revision, "ids"), LATEST
@@ -125,7 +124,7 @@ def scored_revisions(connection: sa.Connection, ids: np.ndarray) -> pa.RecordBat
 
 
 def in_brief(connection: sa.Connection, ids: np.ndarray) -> pa.RecordBatch:
-    """These revisions' current results, as far as flags and counts need them."""
+    """These revisions' current results, as far as flags and comparisons need them."""
     return bulk.fetch_joined(connection, _IN_BRIEF, ids=ids)
 
 

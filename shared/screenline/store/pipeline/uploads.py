@@ -17,9 +17,6 @@ APART = timedelta(microseconds=100)
 JUST_BEHIND = timedelta(microseconds=1)
 
 _FIND = sa.select(uploads).where(Among(uploads.c.id, "uploads"))
-_TO_STORE = _FIND.with_only_columns(
-    *uploads.c["id", "district", "study", "batches", "facilities", "arrived_at", "withdrawn_at", "summary"]
-)
 _DISTRICT = sa.select(uploads.c.district).filter_by(id=sa.bindparam("upload"))
 _SAME_FILES = sa.select(uploads).where(Among(uploads.c.file_hash, "hashes")).order_by(uploads.c.arrived_at)
 _LAST_ARRIVAL = sa.select(sa.func.max(uploads.c.arrived_at)).filter_by(district=sa.bindparam("district"))
@@ -69,11 +66,6 @@ def register(
 
 def find_all(connection: sa.Connection, ids: Iterable[str]) -> dict[str, sa.Row]:
     return {row.id: row for row in connection.execute(_FIND, {"uploads": filter(str.isalnum, ids)})}
-
-
-def to_store(connection: sa.Connection, ids: Iterable[str]) -> dict[str, sa.Row]:
-    """Likewise, with only what storing their batches needs."""
-    return {row.id: row for row in connection.execute(_TO_STORE, {"uploads": filter(str.isalnum, ids)})}
 
 
 def district_of(connection: sa.Connection, upload: str) -> str | None:

@@ -58,7 +58,7 @@ def store_batches(context: Context, messages: Sequence[BatchSubmitted]) -> list[
 def _uploads_of(
     connection: sa.Connection, district: str, messages: Sequence[BatchSubmitted]
 ) -> dict[str, sa.Row]:
-    known = uploads.to_store(connection, [message.upload for message in messages])
+    known = uploads.find_all(connection, [message.upload for message in messages])
     for message in messages:
         upload = known.get(message.upload)
         if (

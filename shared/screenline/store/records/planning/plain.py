@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from screenline.care.merging import AGE
-from screenline.formats.chunks import mask
+from screenline.formats.chunks import mask, stand_once
 from screenline.store.engine.encoding import unpack_answers
 from screenline.store.records.incoming import former_ids
 from screenline.studies.row_lists import distinct_rows
@@ -42,13 +42,13 @@ class Pairs(NamedTuple):
 def pair(rows: pa.RecordBatch, stored: pa.RecordBatch, wanted: np.ndarray) -> Pairs:
     """The wanted rows whose whole key is that of just one visit, whose values all come from one row."""
     keys, stored_keys = _keys(rows), _keys(stored)
-    usable = _stand_once(stored_keys) & mask(stored["revision"].is_valid())
+    usable = stand_once(stored_keys) & mask(stored["revision"].is_valid())
     usable &= mask(stored["merge_state"].is_null()) & mask(stored["sent"].is_null())
     if stored["migrated"].true_count:  # It may be another row's, under the ids that 0.1.0 read.
         misread = pc.is_in(stored["record_id"], pa.array(former_ids(rows), pa.string()))
         usable &= ~(mask(stored["migrated"]) & mask(misread))
     found = pc.index_in(keys, pc.if_else(usable, stored_keys, None), skip_nulls=True)
-    chosen = wanted & mask(found.is_valid()) & _stand_once(keys) & mask(rows["mends"].is_null())
+    chosen = wanted & mask(found.is_valid()) & stand_once(keys) & mask(rows["mends"].is_null())
     pairs = Pairs(np.flatnonzero(chosen), rows.filter(chosen), stored.take(found.filter(chosen)))
     same_as = pc.equal(pairs.rows["same_as"], pairs.stored["id"]).fill_null(True)
     same_date = _same(pairs.rows["key_date"], pairs.rows["observed_at"])
@@ -90,11 +90,6 @@ def replaces(pairs: Pairs) -> np.ndarray:
 def _keys(rows: pa.RecordBatch) -> pa.Array:
     parts = (rows[name].cast(pa.string()) for name in KEY)
     return pc.binary_join_element_wise(*parts, "\0", null_handling="replace")
-
-
-def _stand_once(keys: pa.Array) -> np.ndarray:
-    numbers = pc.dictionary_encode(keys).indices.to_numpy()
-    return np.bincount(numbers)[numbers] == 1
 
 
 def _same(one: pa.Array, other: pa.Array) -> np.ndarray:
