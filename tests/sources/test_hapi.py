@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from deploy.stack.programs import maven_jars, programs
-from screenline.sources import assessments, fhir_server, pulling
+from screenline.sources import assessments, fhir_server, fhir_visits, pulling
 from screenline.sources.kinds import fhir
 from tests.sources.pulled import Pulled
 from tests.store.steps import days_ago
@@ -88,6 +88,12 @@ class Clinic(httpx.Client):
 
     def pressure(self, visit, systolic, diastolic):
         return self.reading(visit, "systolic_bp", systolic), self.reading(visit, "diastolic_bp", diastolic)
+
+    def convulsions(self, visit):
+        code = {"coding": [{"system": "http://snomed.info/sct", "code": "91175000"}]}
+        return self.create(
+            "Condition", code=code, subject=to(self.woman), **{"encounter": to(visit)} if visit else {}
+        )
 
     def assessments(self):
         found = self.get("RiskAssessment", params={"subject": address(self.woman)}).raise_for_status().json()
@@ -218,6 +224,28 @@ def test_a_reading_that_is_moved_to_another_visit_leaves_the_first(clinic, sourc
     assert [steps.answers(visit["id"])["systolic_bp"] for visit in (first, second)] == ["112", "150"]
 
 
+def test_a_diagnosis_follows_its_visit_and_brings_in_no_one_whom_the_searches_leave_out(
+    clinic, source, steps
+):
+    visit, other = clinic.visit(), clinic.visit()
+    clinic.pressure(visit, 112, 72)
+    assert (source.add(write_back=False).pull(), steps.flags()) == ({"new": 1}, [])
+    sign, _, _ = (clinic.convulsions(where) for where in (visit, other, None))
+    assert (source.pull(), steps.listed()) == ({"corrected": 1}, [(visit["id"], "urgent")])
+    assert source.pull(full=True) == {}
+
+    clinic.change(sign, verificationStatus={"coding": [{"code": "refuted"}]})
+    assert (source.pull(), steps.answers(visit["id"]).get("convulsions")) == ({"corrected": 1}, None)
+    again = clinic.convulsions(visit)
+    assert (source.pull(), steps.answers(visit["id"])["convulsions"]) == ({"corrected": 1}, "yes")
+    clinic.delete(address(again)).raise_for_status()
+    assert (source.pull(), steps.answers(visit["id"]).get("convulsions")) == ({"corrected": 1}, None)
+
+    hers = f"Condition?subject={address(clinic.woman)}"
+    source.add(write_back=False, searches=[*source.keys["searches"], hers])
+    assert source.pull() == {"new": 1} and (other["id"], "urgent") in steps.listed()
+
+
 def test_an_erased_woman_is_neither_pulled_again_nor_written_back(clinic, source, steps):
     systolic, _ = clinic.pressure(clinic.visit(), 170, 115)
     assert source.add(write_back=False).pull() == {"new": 1}
@@ -249,5 +277,5 @@ def test_a_result_that_the_server_refuses_holds_up_no_other_and_is_tried_again(c
 def test_a_reading_that_names_no_one_by_reference_is_reported_until_it_is_given_up(clinic, source):
     clinic.reading(None, "systolic_bp", 170, subject=to(clinic.create("Device")))
     clinic.reading(None, "systolic_bp", 170, subject={"identifier": {"value": "17"}})
-    assert source.attempt().cause == f"1 record cannot be read: {fhir.NO_REFERENCE}"
+    assert source.attempt().cause == f"1 record cannot be read: {fhir_visits.NO_REFERENCE}"
     assert (source.pull(full=True, confirmed=True), source.pull(full=True)) == ({}, {})

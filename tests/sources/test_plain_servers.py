@@ -109,7 +109,8 @@ def test_fhir_needs_no_sorting_no_lists_no_history_and_no_questionnaires(
 ):
     monkeypatch.setattr(pulling, "TURN_SECONDS", 0)
     registry.refused, visits = refused, filled(registry, 8, RAISED)
-    assert source.add_as_the_command_does(searches=None).caveat == "No QuestionnaireResponse is read."
+    caveat = source.add_as_the_command_does(searches=None).caveat
+    assert caveat == "No QuestionnaireResponse is read. No Condition is read."
     source.pull(in_turns=True)
     assert (source.state.state, source.stored()) == ("working", ids(registry, visits))
     assert steps.answers("e1")["age"]
@@ -119,6 +120,38 @@ def test_fhir_needs_no_sorting_no_lists_no_history_and_no_questionnaires(
     registry.delete(visits[2])
     assert (source.pull(), source.pull(full=True)) == ({"corrected": 2}, {"removed": 1})
     assert [flag.flag for flag in steps.flags()] == ["urgent"] * 2 + ["review"] * 5
+
+
+class WithDiagnoses(PlainFhir):
+    """Convulsions are all that the Encounter `e99` has."""
+
+    def serve(self, request):
+        if request.path != "/Condition":
+            return super().serve(request)
+        sign = {
+            "resourceType": "Condition",
+            "id": "c1",
+            "code": {"coding": [{"system": "http://snomed.info/sct", "code": "91175000"}]},
+            "subject": {"reference": "Patient/p99"},
+            "encounter": {"reference": "Encounter/e99"},
+        }
+        is_found = request.query.get("encounter", "Encounter/e99") == "Encounter/e99"
+        return Answer({"resourceType": "Bundle", "entry": [{"resource": sign}] * is_found})
+
+
+@against(WithDiagnoses)
+def test_diagnoses_are_read_once_they_are_shown_and_their_loss_fails_the_pull(registry, source, steps):
+    registry.add(WELL)
+    registry.refused = {"/Condition": 403}
+    source.add_as_the_command_does()
+    assert (source.pull(), steps.listed()) == ({"new": 1}, [])
+    registry.refused = {}
+    assert (source.pull(), steps.listed()) == ({"new": 1}, [("e99", "urgent")])
+
+    source.add_as_the_command_does()
+    registry.refused = {"/Condition": 403}
+    assert "403" in source.attempt().cause
+    assert source.stored() == ["e1", "e99"]
 
 
 class SortedAtFirst(PlainFhir):

@@ -1,7 +1,7 @@
 """Searches a FHIR server. Each feature of a search is optional there, so it does without those that one lacks."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
@@ -15,6 +15,7 @@ from screenline.sources.source import Row, in_groups
 
 PAGE = 200
 IDS = 50
+DIAGNOSIS = "Condition"
 
 
 class Bundle(msgspec.Struct):
@@ -24,10 +25,15 @@ class Bundle(msgspec.Struct):
 
 
 class FhirServer:
-    """A search is a type of resource and any parameters, as in `Observation?category=vital-signs`."""
+    """A search is a type of resource and any parameters, as in `Observation?category=vital-signs`.
 
-    def __init__(self, client: Client, base: str, searches: Collection[str]) -> None:
-        self._client, self._base, self._searches = client, base, searches
+    What `searches` find makes a visit. What those `beside` them find only adds to one.
+    """
+
+    def __init__(
+        self, client: Client, base: str, searches: Sequence[str] = (), beside: Sequence[str] = ()
+    ) -> None:
+        self._client, self._base, self.searches, self.beside = client, base, searches, beside
 
     def changed(self, search: str, after: datetime | None, in_order: bool = False) -> Iterator[list[Row]]:
         query = {"_lastUpdated": f"gt{after.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if after else {}
@@ -40,10 +46,10 @@ class FhirServer:
             return bool(oldest and newest) and changed_at(oldest[0]) < changed_at(newest[0])
         return False
 
-    def readings(self, key: str, references: Collection[str]) -> Iterator[Row]:
-        """What the source's searches find under any of these references."""
+    def under(self, searches: Collection[str], key: str, references: Collection[str]) -> Iterator[Row]:
+        """What these searches find under any of the references."""
         at_once = IDS if len(references) > 1 and self._takes_lists else 1
-        for search in self._searches:
+        for search in searches:
             for group in in_groups(sorted(references), at_once):
                 yield from chain.from_iterable(self._search(search, {key: ",".join(group)}))
 
@@ -82,7 +88,7 @@ class FhirServer:
     @cached_property
     def _takes_lists(self) -> bool:
         """A server that reads `a,b` as one value finds nothing, and every visit would seem to be deleted."""
-        for search in self._searches:
+        for search in self.searches:
             for reading in self.sample(search):
                 for key, kind in (("encounter", "Encounter"), ("subject", "Patient")):
                     if own := target(reading, key, kind):
