@@ -11,9 +11,10 @@ from screenline.clock import system_clock
 from screenline.settings import Settings
 from screenline.store.access import staff
 from screenline.usecases.accounts.staff import invite
-from screenline.usecases.notices.planning import plan_notices, switch_notices
+from screenline.usecases.notices.planning import plan_notices
 from screenline.usecases.notices.sending import notices_due, send_notice
 from screenline.usecases.notices.state import read_overview
+from screenline.usecases.notices.switching import switch_notices
 from tests.notices.receivers import MailServer
 from tests.store.steps import Steps, with_settings
 from tests.system import SEVERE

@@ -9,6 +9,7 @@ from screenline import gateways
 from screenline.care.access import Caller
 from screenline.care.facility_lists import Entry
 from screenline.care.notices import CURRENT_PACE
+from screenline.notices.deliveries import Deliveries
 from screenline.store import tables
 from screenline.usecases.accounts.staff import remove_member, renew_link
 from screenline.usecases.admin.facilities import load_list
@@ -185,11 +186,26 @@ class TestNotices(WithClinic):
         clinic.write(clinic.score([row.id for row in clinic.rows(tables.batches) if row.id != own]))
         assert (clinic.wait(minutes=1), clinic.wait(minutes=30)) == (TOLD, ESCALATED)
 
-    def test_what_happened_while_notices_were_off_is_never_told(self, clinic):
+    def test_a_start_without_the_gateway_loses_no_notice(self, clinic):
         clinic.upload(emergency("planned"))
         clinic.plan()
         clinic.restart(mail_url=None)
+        clinic.upload(emergency("meanwhile"))
+        clinic.time += timedelta(hours=23)
+        Deliveries(clinic.context).step()
+        assert read_health(clinic.context).waiting_since["north", "mail"] < clinic.time
+        clinic.restart(mail_url=clinic.mail.url)
+        assert ("amina", "2 urgent flags at Kalai") in clinic.wait()
+
+    def test_after_a_day_without_a_gateway_notices_are_off(self, clinic):
+        clinic.upload(emergency("planned"))
+        clinic.plan()
+        clinic.restart(mail_url=None)
+        running = Deliveries(clinic.context)
         clinic.upload(emergency("while off"))
+        clinic.time += timedelta(days=1)
+        running.step()
+        assert not any(read_health(clinic.context).waiting_since.values())
         clinic.restart(mail_url=clinic.mail.url)
         assert (clinic.wait(hours=1), clinic.states()) == ([], [("amina, by mail", "given up")])
         clinic.upload(emergency("after"))

@@ -26,8 +26,7 @@ from screenline.store.notices import cursors, events, outbox, unanswered
 from screenline.store.notices.cursors import Cursor
 from screenline.store.notices.unanswered import ByFacility
 from screenline.usecases.context import Context
-from screenline.usecases.notices.feeds import begin_reading
-from screenline.usecases.notices.recipients import notices_are_on, recipients_of
+from screenline.usecases.notices.recipients import recipients_of
 
 NOTICES = "notices"
 """The reader that plans them."""
@@ -36,22 +35,6 @@ KEPT = timedelta(days=90)
 
 def lock_of(district: str) -> str:
     return f"notices {district}"
-
-
-def switch_notices(context: Context) -> None:
-    """On or off, as the settings say. What happens while they are off is never told."""
-    if notices_are_on(context.settings):
-        begin_reading(context, NOTICES)
-        return
-    with context.db.read() as connection:
-        if not cursors.load(connection).of(NOTICES, cursors.EVERY_DISTRICT):
-            return
-    with context.db.write() as connection:
-        cursors.forget(connection, NOTICES)
-        unanswered.drop_all(connection)
-        outbox.end(
-            connection, outbox.waiting(connection), "given up", context.now(), "notices were turned off"
-        )
 
 
 def districts_to_plan(context: Context) -> set[str]:
