@@ -111,6 +111,23 @@ class TestFacilityLists(WithSteps):
             steps.upload(at(name, subject_id="p"))
         assert places(steps) == ["Bera"]
 
+    @pytest.mark.parametrize(("first", "second"), [("Kalai", "K01"), ("K01", "Kalai")])
+    def test_a_merge_erases_those_who_were_erased_under_the_other_name(self, steps, tmp_path, first, second):
+        def register(name, **more):
+            people = (at(name, record_id=own, subject_id=own, **more) for own in "pq")
+            return [*people, at(name, record_id="r", **more)]
+
+        steps.upload(*register(first))
+        steps.erase_person("p"), steps.erase_person("q"), steps.erase_record("r")
+        p, q, r = register(second, observed_at=days_ago(3))
+        steps.upload(p, q | {"age": 45}, r, at("B02", subject_id="p"))
+        file = backed_up(steps, tmp_path / "monday")
+        assert "also erases 2 visits" in facilities.unconfirmed(load(steps, merge=False))
+        assert len(places(steps)) == 4
+        assert load(steps).erased_visits == 2
+        assert [row.record_id for row in steps.rows(tables.visits)] == ["q", "1"]
+        assert stop_and_restore(steps, file).erased_visits == 2
+
     def test_an_erasure_after_a_merge_outlives_a_backup_from_before_it(self, steps, tmp_path):
         steps.upload(at("Kalai", subject_id="p"), at("Bera", subject_id="p"))
         file = backed_up(steps, tmp_path / "monday")

@@ -6,7 +6,8 @@ from screenline.care.facility_lists import Entry
 from screenline.store import tables
 from screenline.usecases.admin.facilities import load_list
 from tests.store.steps import RAISED, WithSteps, days_ago, visit
-from tests.store.test_facilities import UNIQUE, at, people, places, unplaced
+from tests.store.test_facilities import TODAY, UNIQUE, at, people, places, unplaced
+from tests.store.test_restore import backed_up, stop_and_restore
 from tests.system import SEVERE, WELL
 
 OTHER_VALUES = {"systolic_bp": 101, "diastolic_bp": 61, "body_temp": 36.1, "heart_rate": 66}
@@ -78,3 +79,50 @@ class TestTakingAFacility(WithSteps):
         steps.erase_person("7")
         steps.erase_record("7", None, "(none)@")
         assert steps.upload(erased | {"facility": "Bera", "record_id": "b"}).counts["erased"] == 1
+
+    @pytest.mark.parametrize(("erased_at", "sent_from"), [(None, "Bera"), ("Kalai", None)])
+    @pytest.mark.parametrize("day", [TODAY, days_ago(3)], ids=["her day", "another"])
+    @pytest.mark.parametrize("by", ["person", "record"])
+    def test_an_erasure_keeps_out_no_woman_of_another_age_elsewhere(
+        self, steps, erased_at, sent_from, day, by
+    ):
+        steps.upload(at(erased_at, subject_id="1"))
+        steps.erase_person("1") if by == "person" else steps.erase_record("1")
+        for age, erased in ((WELL["age"] + 1, 1), (None, 1), (WELL["age"] + 5, 0)):
+            sent = steps.upload(at(sent_from, SEVERE, subject_id="1", observed_at=day, age=age))
+            assert (sent.counts.get("erased", 0), len(steps.flags())) == (erased, 1 - erased)
+
+    def test_a_register_that_starts_again_may_give_an_erased_id_to_another_woman(self, steps):
+        last_year = {"observed_at": days_ago(300)}
+        steps.upload(at("Kalai", **last_year))
+        steps.erase_record("1")
+        assert steps.upload(at("Kalai", OLDER, **last_year), at("Kalai", RAISED)).counts["erased"] == 2
+        assert steps.upload(at("Kalai", SEVERE, age=40)).new == 1
+
+    def test_a_woman_stays_erased_under_her_own_id_and_under_each_age_that_she_had(self, steps):
+        steps.upload(unplaced(OLDER, subject_id="1"))
+        steps.upload(unplaced(WELL, subject_id="1"))
+        steps.erase_person("1")
+        rows = unplaced(record_id="2", subject_id="1", age=18), at("Kalai", OLDER, subject_id="1")
+        assert steps.upload(*rows).counts["erased"] == 2
+
+    @pytest.mark.parametrize("person", [{}, {"subject_id": "1"}], ids=["unnamed", "named"])
+    @pytest.mark.parametrize("other", [{"observed_at": days_ago(3)}, {"age": 40}], ids=["her day", "her age"])
+    def test_a_backup_from_before_facilities_keeps_the_other_clinics_woman(
+        self, steps, tmp_path, person, other
+    ):
+        hers, theirs = unplaced(RAISED, **person), unplaced(SEVERE, **person) | other
+        steps.upload(hers, theirs)
+        file = backed_up(steps, tmp_path / "monday")
+        steps.upload(hers | {"facility": "Kalai"}, theirs | {"facility": "Bera"})
+        steps.erase_person("1", "(none)@Kalai") if person else steps.erase_record("1", None, "(none)@Kalai")
+        assert stop_and_restore(steps, file).erased_visits == 1
+        assert steps.listed() == [("1", "urgent")]
+
+    def test_a_backup_from_before_facilities_keeps_no_id_of_the_erased(self, steps, tmp_path):
+        steps.upload(unplaced(subject_id="1"), unplaced(record_id="2", subject_id="1"))
+        steps.upload(unplaced(OLDER, "2", subject_id="other"))
+        file = backed_up(steps, tmp_path / "monday")
+        steps.upload(at("Kalai", subject_id="1"))
+        steps.erase_person("1")
+        assert (stop_and_restore(steps, file).erased_visits, subjects(steps)) == (1, ["other"])

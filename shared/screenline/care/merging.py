@@ -11,6 +11,8 @@ SUBJECT, DATE, AGE = "subject_id", "observed_at", "age"
 """Whose visit it is, and when it was, are merged like fields. Neither is ever cleared."""
 AGES = range(5, 121)
 """An age outside these is a slip, and says nothing about who she is."""
+YEARS_OUT = 2
+"""By how much one person's years of birth may differ. A register's ages are often a year out."""
 
 Stamp = tuple[int, int]
 """The source's edit time, or else the arrival; then the arrival. In microseconds."""
@@ -159,8 +161,8 @@ def birth_year(cells: Mapping[str, Cell], arrived_in: int) -> int | None:
 
 
 def born_apart(one: int | None, other: int | None) -> bool:
-    """Whether two years of birth are too far apart to be one person's. A register's ages are often a year out."""
-    return one is not None and other is not None and abs(one - other) > 2
+    """Whether two years of birth are too far apart to be one person's."""
+    return one is not None and other is not None and abs(one - other) > YEARS_OUT
 
 
 def _age(text: str | None) -> int | None:

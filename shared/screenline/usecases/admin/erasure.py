@@ -15,13 +15,12 @@ from screenline.formats.summary import listed
 from screenline.formats.words import spelling
 from screenline.store.access import audit
 from screenline.store.access.facilities import directory
-from screenline.store.backups import marked
 from screenline.store.care import visits
 from screenline.store.care.events import Cause
 from screenline.store.engine import locks
 from screenline.store.pipeline import batches
 from screenline.store.records import contacts
-from screenline.store.records.removing import erasure, erasure_marks
+from screenline.store.records.removing import erasure, erasure_marks, marked
 from screenline.store.records.removing.erasure_marks import Mark
 from screenline.usecases.backup.journal import update_journal
 from screenline.usecases.care.visits import BriefVisit, in_brief
@@ -106,11 +105,21 @@ def erase(context: Context, caller: Caller, target: Record | Person, sources: Se
 def erase_again(context: Context, connection: sa.Connection, district: str, digests: set[bytes]) -> int:
     """In a restored database, by the marks of the erasures made since. Returns how many visits there were."""
     erasure_marks.add_stored(connection, district, digests)
-    ids, persons = marked.find(context.db, connection, district, digests)
+    ids, persons = marked.in_backup(context.db, connection, district, digests)
     found = list(visits.by_id(connection, ids).values())
     if found or persons:
         _remove(context, connection, Caller.operator(district), found, persons)
     return len(found)
+
+
+def erase_marked(context: Context, connection: sa.Connection, caller: Caller, erased: marked.Marked) -> None:
+    """Those whom a merge shows to have been erased already. Their own ids are marked too, for a restore to find."""
+    if erased.visits or erased.persons:
+        found = list(visits.by_id(connection, erased.visits).values())
+        _require_no_flag_of_another(connection, found, erased.persons)
+        marks = list(erasure.marks_of(connection, found, directory(connection, caller.district)))
+        erasure_marks.add(context.db, connection, caller.district, marks)
+        _remove(context, connection, caller, found, erased.persons)
 
 
 def _remove(
@@ -149,6 +158,9 @@ def _by_source(connection: sa.Connection, district: str, target: Record | Person
     def holding(source: str, facility: int | None) -> Found:
         return found.setdefault((source, facility), Found(source, facilities.by_id.get(facility or 0)))
 
+    def years_of(visits: list[sa.Row]) -> set[int]:
+        return set().union(*erasure.years_of_birth(connection, visits).values())
+
     if isinstance(target, Record):
         for visit in erasure.under_record_id(connection, district, target.study, target.record_id):
             if target.observed_at is None or (target.observed_at or None) == visit.observed_at:
@@ -156,7 +168,8 @@ def _by_source(connection: sa.Connection, district: str, target: Record | Person
                 one.visits.append(visit)
                 if target.observed_at is None:
                     whole = erasure_marks.of_record(visit.study, visit.source, visit.record_id)
-                    one.marks += erasure_marks.placed([whole], facilities, erasure.typed_at(visit))
+                    years = () if visit.id_names_visit else years_of([visit])
+                    one.marks += erasure_marks.placed([whole], facilities, erasure.typed_at(visit), years)
     else:
         for person in erasure.persons_with(connection, district, target.subject_id):
             one = holding(person.source, person.facility)
@@ -166,7 +179,7 @@ def _by_source(connection: sa.Connection, district: str, target: Record | Person
             sources = {person.source, *erasure.sources_of(connection, hers)}
             marks = [erasure_marks.of_person(source, person.subject_id) for source in sources]
             marks += [erasure_marks.of_freed_id(visit.study, visit.source, visit.record_id) for visit in hers]
-            one.marks += erasure_marks.placed(marks, facilities, person.facility)
+            one.marks += erasure_marks.placed(marks, facilities, person.facility, years_of(hers))
     places = Counter(source for source, _ in found)
     return {
         _name(one.source)

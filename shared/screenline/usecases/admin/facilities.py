@@ -1,6 +1,7 @@
 """A district's facilities, and the list that names them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import BinaryIO
 
@@ -13,11 +14,15 @@ from screenline.care.facility_lists import Entry, Plan, plan_list
 from screenline.errors import Refused
 from screenline.formats import limits
 from screenline.formats.readers.lists import MOST_BYTES, read_list
+from screenline.formats.summary import counted
 from screenline.formats.words import spelling, tidy
 from screenline.store.access import audit, facilities, tokens
 from screenline.store.care.events import Cause
 from screenline.store.engine import locks
+from screenline.store.records.removing import marked
 from screenline.store.records.writing import merged_facilities
+from screenline.usecases.admin.erasure import erase_marked
+from screenline.usecases.backup.journal import update_journal
 from screenline.usecases.context import Context
 
 COLUMNS = {
@@ -55,6 +60,8 @@ class Loaded(msgspec.Struct, frozen=True):
     renamed: int
     unchanged: int
     merges: list[Merge]
+    erased_visits: int
+    """Those under one name of a merged facility, of people who were erased under another. The merge erases them."""
 
 
 class _Unit(msgspec.Struct, rename="camel"):
@@ -103,9 +110,12 @@ def load_list(context: Context, caller: Caller, entries: Sequence[Entry], merge:
         known = facilities.directory(connection, district)
         plan = plan_list(known, entries)
         merges = _merges(connection, district, known, plan)
-        loaded = Loaded(merge or not merges, len(plan.added), len(plan.renamed), len(plan.unchanged), merges)
+        erased = marked.under_other_names(context.db, connection, district, _other_codes(known, plan))
+        counts = len(plan.added), len(plan.renamed), len(plan.unchanged)
+        loaded = Loaded(merge or not merges, *counts, merges, len(erased.visits))
         if not loaded.applied or not (plan.added or plan.renamed or merges):
             return loaded
+        erase_marked(context, connection, caller, erased)
         known = facilities.ensure(connection, district, [entry.code for entry in plan.added])
         ids = {
             entry: known.by_spelling[spelling(entry.code)]
@@ -119,6 +129,9 @@ def load_list(context: Context, caller: Caller, entries: Sequence[Entry], merge:
         )
         for one in merges:
             audit.record(connection, caller, "facilities merged", now, f'"{one.known_as}" into "{one.code}"')
+    if erased.visits:
+        context.db.scrub()
+        update_journal(context)
     return loaded
 
 
@@ -128,7 +141,23 @@ def unconfirmed(loaded: Loaded) -> str:
         f'"{one.known_as}" (visits: {one.visits:,}) into "{one.code}" (visits: {one.visits_under_code:,})'
         for one in loaded.merges
     )
-    return f"nothing was changed, since the list merges facilities, and that cannot be undone: {pairs}"
+    text = f"nothing was changed, since the list merges facilities, and that cannot be undone: {pairs}"
+    if loaded.erased_visits:
+        visits = counted(loaded.erased_visits, "visit")
+        text += f". It also erases {visits} of people who were erased under the other name"
+    return text
+
+
+def _other_codes(known: Directory, plan: Plan) -> dict[int, list[str]]:
+    """For each facility that is merged, or takes another in: the codes of those that it becomes one with."""
+    groups: dict[Entry, set[int]] = defaultdict(set)
+    for old, entry in plan.merged.items():
+        groups[entry] |= {old.id, (known.find(entry.code) or old).id}
+    return {
+        one: [code for other in group - {one} for code in known.codes(other)]
+        for group in groups.values()
+        for one in group
+    }
 
 
 def _merges(connection: sa.Connection, district: str, known: Directory, plan: Plan) -> list[Merge]:

@@ -11,7 +11,7 @@ from screenline.formats.columns.registries import PROBLEM_ROWS
 from screenline.formats.mapping import NO_MAPPING
 from screenline.store.pipeline import uploads
 from screenline.store.records import sources
-from screenline.store.records.removing import erasure_marks
+from screenline.store.records.removing import erased_rows
 from screenline.usecases.admin.sources import list_sources
 from screenline.usecases.context import Context
 from screenline.usecases.intake.check import Check, check_upload
@@ -133,6 +133,6 @@ def _may_show_erased(context: Context, request: UploadRequest, review: Review, s
             return bool(review.check.effect.erased)
     texts = {text for column in shown.columns for text in column.examples}
     with context.db.read() as connection:
-        return erasure_marks.holds_erased_id(
+        return erased_rows.holds_erased_id(
             context.db, connection, request.caller.district, request.study, texts
         )

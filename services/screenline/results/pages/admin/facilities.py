@@ -32,7 +32,13 @@ def load_list(request: Request, caller: Admin, fields: Fields) -> Response:
     if loaded.applied:
         return _page(request, caller, loaded=loaded)
     carried = msgspec.json.encode(entries).decode()
-    return render(request, f"{TEMPLATES}/merges.html", merges=loaded.merges, carried=carried)
+    return render(
+        request,
+        f"{TEMPLATES}/merges.html",
+        merges=loaded.merges,
+        erased_visits=loaded.erased_visits,
+        carried=carried,
+    )
 
 
 @router.post("/facilities/merge")

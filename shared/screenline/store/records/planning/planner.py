@@ -17,7 +17,7 @@ from screenline.store.records.planning import candidates, plain, replaying
 from screenline.store.records.planning.matching import Matcher
 from screenline.store.records.planning.plain import Pairs
 from screenline.store.records.planning.plan import Change, Fate, Plan
-from screenline.store.records.removing import erasure_marks
+from screenline.store.records.removing import erased_rows
 from screenline.store.records.statements import Cells, Revision, StoredVisit
 from screenline.store.retention import pruned
 
@@ -35,7 +35,7 @@ def plan(
     The rows of several uploads may be planned together only if none is `any_stored`.
     """
     ids, found = rows["id"].to_numpy(), candidates.fetch(connection, district, study, rows, within)
-    left = ~erasure_marks.erased(db, connection, district, study, found.joined, rows)
+    left = ~erased_rows.erased(db, connection, district, study, found.joined, rows)
     fates, visits = np.where(left, Fate.NEW, Fate.ERASED), np.where(left, ids, ERASED)
     made = Plan(rows, Matcher(found, rows[:0]), len(found.stored) > 0, fates, visits, visits.copy())
     if made.any_stored:

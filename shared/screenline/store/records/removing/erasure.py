@@ -1,5 +1,6 @@
 """Finds the visits of a record or a person, and removes them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
@@ -19,8 +20,11 @@ from screenline.store.records.statements import cells_of
 from screenline.store.retention import pruned
 from screenline.store.tables import persons, revisions, visit_aliases, visits
 
-_WITH_ANSWERS = WITH_SUBJECT.add_columns(revisions.c.answers).outerjoin(
+WITH_ANSWERS = WITH_SUBJECT.add_columns(revisions.c.answers).outerjoin(
     revisions, revisions.c.id == visits.c.revision
+)
+_AGES = sa.select(*revisions.c["visit", "answers", "observed_at", "arrived_at"]).where(
+    Among(revisions.c.visit, "ids")
 )
 _STORED = sa.select(visits.c.id).where(Among(visits.c.id, "ids"))
 
@@ -36,12 +40,12 @@ def persons_with(connection: sa.Connection, district: str, subject_id: str) -> l
 
 def of_persons(connection: sa.Connection, district: str, ids: list[int]) -> list[sa.Row]:
     """Their visits, and those under the same record ids that name no one and have a fitting age."""
-    theirs = connection.execute(_WITH_ANSWERS.where(Among(visits.c.person, "ids")), {"ids": ids}).all()
-    unnamed = _WITH_ANSWERS.where(
+    theirs = connection.execute(WITH_ANSWERS.where(Among(visits.c.person, "ids")), {"ids": ids}).all()
+    unnamed = WITH_ANSWERS.where(
         Among(visits.c.record_id, "record_ids"), visits.c.district == district, persons.c.id.is_(None)
     )
     found = connection.execute(unnamed, {"record_ids": {visit.record_id for visit in theirs}}).all()
-    born = {visit.id: _birth_year(visit) for visit in (*theirs, *found)}
+    born = {visit.id: year_of_birth(visit) for visit in (*theirs, *found)}
 
     def same_person(visit: sa.Row, hers: sa.Row) -> bool:
         same_id = (visit.study, visit.source, visit.record_id) == (hers.study, hers.source, hers.record_id)
@@ -51,8 +55,18 @@ def of_persons(connection: sa.Connection, district: str, ids: list[int]) -> list
     return [*theirs, *(visit for visit in found if any(same_person(visit, hers) for hers in theirs))]
 
 
-def _birth_year(visit: sa.Row) -> int | None:
+def year_of_birth(visit: sa.Row) -> int | None:
+    """Of a visit with its answers, or of a revision."""
     return birth_year(cells_of(visit.answers or "{}", None, None, visit.observed_at), visit.arrived_at.year)
+
+
+def years_of_birth(connection: sa.Connection, found: Iterable[sa.Row]) -> dict[int, set[int]]:
+    """By visit, each that it has had. An older export may hold her age from before it was corrected."""
+    years = defaultdict(set)
+    for revision in connection.execute(_AGES, {"ids": [visit.id for visit in found]}):
+        if year := year_of_birth(revision):
+            years[revision.visit].add(year)
+    return years
 
 
 def sources_of(connection: sa.Connection, found: Sequence[sa.Row]) -> set[str]:
@@ -79,7 +93,7 @@ def typed_at(visit: sa.Row) -> int | None:
 
 def marks_of(connection: sa.Connection, found: Sequence[sa.Row], facilities: Directory) -> Iterator[Mark]:
     """Under every key that these visits have had."""
-    by_id = {visit.id: visit for visit in found}
+    by_id, years = {visit.id: visit for visit in found}, years_of_birth(connection, found)
     aliases = connection.execute(
         sa.select(visit_aliases).where(Among(visit_aliases.c.visit, "ids")), {"ids": by_id}
     )
@@ -93,7 +107,8 @@ def marks_of(connection: sa.Connection, found: Sequence[sa.Row], facilities: Dir
             marks.append(erasure_marks.of_named_visit(*record, key.observed_at, visit.subject_id))
         if visit.id_names_visit:
             marks.append(erasure_marks.of_record(*record))
-        yield from erasure_marks.placed(marks, facilities, typed_at(visit))
+        own_years = () if visit.id_names_visit else years[visit.id]
+        yield from erasure_marks.placed(marks, facilities, typed_at(visit), own_years)
 
 
 def remove_visits(connection: sa.Connection, ids: list[int], now: datetime, token: int | None) -> None:

@@ -2,11 +2,11 @@
 
 A typed id means something only at its facility, so its marks are made `at` that facility, and `at` no facility
 for a file that leaves the column out. A mark without a place holds at every facility that is not `spared`.
+Another woman may have the same typed id, so a mark also has a hash of the year in which its own was `born`.
 """
 
-import functools
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,10 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from screenline.care.facilities import Directory
-from screenline.store.access.facilities import directory
+from screenline.care.merging import YEARS_OUT
 from screenline.store.engine.database import Database
 from screenline.store.engine.dialects import upsert
 from screenline.store.records import sources
-from screenline.store.records.incoming import ERASED, FormerKey, Row, as_rows, former_key
 from screenline.store.tables import erasures
 
 DIGEST, HINT = 16, 8
@@ -33,6 +32,10 @@ class Mark(NamedTuple):
     id: str
     """The record's or the person's."""
     parts: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.parts[0]
 
     def at(self, place: str) -> "Mark":
         """`place` is a facility's spelling."""
@@ -66,11 +69,19 @@ def spared(mark: Mark) -> Mark:
     return Mark(mark.id, ("spared", *mark.parts))
 
 
-def placed(marks: Iterable[Mark], facilities: Directory, facility: int | None) -> list[Mark]:
-    """The marks to store for ids that were typed at this facility."""
-    if facility is None:
-        return list(marks)
-    return [mark.at(place) for mark in marks for place in (*facilities.codes(facility), NO_FACILITY)]
+def born(mark: Mark, year: int | None = None) -> Mark:
+    """Without a year, it says only that one is known."""
+    return Mark(mark.id, ("born", str(year or ""), *mark.parts))
+
+
+def placed(
+    marks: Iterable[Mark], facilities: Directory, facility: int | None, years: Collection[int]
+) -> list[Mark]:
+    """The marks to store for ids that were typed at this facility, of someone born in one of these years."""
+    made = list(marks)
+    if facility is not None:
+        made = [mark.at(place) for mark in made for place in (*facilities.codes(facility), NO_FACILITY)]
+    return made + [born(mark, year) for mark in made for year in (None, *years) if years]
 
 
 def places_of(facilities: Directory, facility: int | None) -> list[str]:
@@ -90,11 +101,24 @@ class Marks:
     def of(cls, db: Database, connection: sa.Connection, district: str) -> "Marks":
         return cls(db, connection.scalars(_ALL, {"district": district}))
 
-    def has(self, mark: Mark, places: list[str]) -> bool:
-        """Whether it holds at a facility with these spellings."""
-        if any(self._has(mark.at(place)) for place in places):
+    def has(self, mark: Mark, places: list[str], year: int | None = None) -> bool:
+        """Whether it holds at a facility with these spellings, for someone born in this year.
+
+        Her age can show another woman where only one of the two has a facility, and under a record id on
+        another day, since registers start again from 1. Elsewhere a differing age is taken for a slip.
+        """
+        year_here = year if mark.kind == "record" else None
+        year_placed, year_unplaced = (year, year_here) if places == [NO_FACILITY] else (year_here, year)
+        if self.has_placed(mark, places, year_placed):
             return True
-        return self._has(mark) and not any(self._has(spared(mark).at(place)) for place in places)
+        return self._fits(mark, year_unplaced) and not self.has_placed(spared(mark), places)
+
+    def has_placed(self, mark: Mark, places: Iterable[str], year: int | None = None) -> bool:
+        """Whether it was made at one of these places, for someone who may have been born in this year."""
+        return any(self._fits(mark.at(place), year) for place in places)
+
+    def has_unplaced(self, mark: Mark) -> bool:
+        return self._has(mark)
 
     def may_concern(self, ids: pa.Array) -> np.ndarray:
         if b"" in self._hints:
@@ -104,6 +128,13 @@ class Marks:
             text for text, hint in zip(texts, _hints(self._db, texts), strict=True) if hint in self._hints
         ]
         return pc.is_in(ids, pa.array(found, pa.binary()).cast(pa.string())).to_numpy(zero_copy_only=False)
+
+    def _fits(self, mark: Mark, year: int | None) -> bool:
+        if not self._has(mark):
+            return False
+        if year is None or not self._has(born(mark)):
+            return True
+        return any(self._has(born(mark, near)) for near in range(year - YEARS_OUT, year + YEARS_OUT + 1))
 
     def _has(self, mark: Mark) -> bool:
         return self._db.digest(*mark.parts) in self.digests
@@ -124,59 +155,3 @@ def add(db: Database, connection: sa.Connection, district: str, marks: list[Mark
 def add_stored(connection: sa.Connection, district: str, stored: set[bytes]) -> None:
     if rows := [{"district": district, "digest": mark} for mark in stored]:
         connection.execute(upsert(connection, erasures).on_conflict_do_nothing(), rows)
-
-
-def holds_erased_id(
-    db: Database, connection: sa.Connection, district: str, study: str, texts: Iterable[str]
-) -> bool:
-    """Whether any of these texts is the id of an erased person or record, in any source."""
-    known = Marks.of(db, connection, district)
-    every_source = sources.of_district(connection, district) if known.digests else []
-    return any(
-        known.has(mark, [NO_FACILITY])
-        for text in texts
-        for source in every_source
-        for mark in (of_person(source, text), of_record(study, source, text))
-    )
-
-
-def erased(
-    db: Database,
-    connection: sa.Connection,
-    district: str,
-    study: str,
-    joined: sources.Joined,
-    rows: pa.RecordBatch,
-) -> np.ndarray:
-    """Which of these prepared rows have been erased."""
-    known, found = Marks.of(db, connection, district), np.zeros(len(rows), bool)
-    if not known.digests:
-        return found
-    every_source = functools.cache(lambda: sources.of_district(connection, district))
-    facilities = functools.cache(lambda: directory(connection, district))
-    places_at = functools.cache(lambda facility: places_of(facilities(), facility))
-
-    def marks(row: Row, places: list[str]) -> Iterator[Mark]:
-        own = joined.with_others(row.source)
-        for key in {FormerKey(row.record_id, row.subject_id, row.key_date), former_key(row)}:
-            for source in every_source() if row.has_random_id else own:
-                yield of_record(study, source, key.record_id or "")
-                visit = study, source, key.record_id or "", key.observed_at
-                if key.subject_id and source in own and known.has(of_freed_id(*visit[:3]), places):
-                    yield of_named_visit(*visit, key.subject_id)
-                else:
-                    yield of_visit(*visit)
-                if row.id_names_visit and key.observed_at:
-                    yield of_visit(study, source, key.record_id or "", None)
-            for source in joined.with_others(sources.without_file(row.source)) if key.subject_id else ():
-                yield of_person(source, key.subject_id or "")
-
-    def is_erased(row: Row) -> bool:
-        places = places_at(row.facility)
-        return row.same_as == ERASED or any(known.has(mark, places) for mark in marks(row, places))
-
-    doubted = known.may_concern(rows["record_id"]) | known.may_concern(rows["subject_id"])
-    for name in ("same_as", "former_key"):
-        doubted |= rows[name].is_valid().to_numpy(zero_copy_only=False)
-    found[doubted] = list(map(is_erased, as_rows(rows.filter(doubted))))
-    return found
