@@ -5,6 +5,7 @@ from tests.store.test_any_order import TestAnyOrder
 from tests.store.test_contacts import TestContacts
 from tests.store.test_corrections import TestCorrections
 from tests.store.test_database import TestDatabase
+from tests.store.test_edit_times import TestEditTimes
 from tests.store.test_erasure import TestErasure
 from tests.store.test_facilities import TestFacilities
 from tests.store.test_facility_downloads import TestFacilityDownloads
@@ -27,6 +28,7 @@ __all__ = [
     "TestContacts",
     "TestCorrections",
     "TestDatabase",
+    "TestEditTimes",
     "TestErasure",
     "TestFacilities",
     "TestFacilityDownloads",

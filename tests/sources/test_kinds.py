@@ -162,6 +162,14 @@ def test_a_deleted_record_that_an_old_export_brings_back_is_removed_again(regist
 
 
 @against(Odk)
+def test_an_old_export_does_not_undo_what_was_pulled(registry, source, steps):
+    old = registry.row(visit := registry.add(WELL))
+    registry.edit(visit, systolic_bp=170)
+    source.pull()
+    assert steps.upload(old, mapping="registry").outdated == 1
+
+
+@against(Odk)
 def test_the_mapping_of_a_forms_csv_export_also_reads_its_feed(registry, source, steps):
     text = '[columns]\nrecord_id = "KEY"\nsystolic_bp = "vitals-q1"\ndiastolic_bp = "vitals-q2"'
     save_mapping(steps.context, steps.admin, VITALS, MappingFile("registry", text))

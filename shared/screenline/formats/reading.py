@@ -1,7 +1,7 @@
 """Reads a district's files as records in a study's terms. Training and scoring both read through here."""
 
 from collections.abc import Callable, Iterator
-from datetime import date
+from datetime import UTC, date, tzinfo
 from typing import Self
 
 import numpy as np
@@ -37,18 +37,19 @@ def read(
     progress: Callable[[int], object] | None = None,
     removals: Removals | None = None,
     today: date | None = None,
+    zone: tzinfo = UTC,
 ) -> "Reading":
     """Read and check all of a path, a binary file, a list of those, or a DataFrame.
 
     Raises `Refused` if any of it cannot be read. `progress` is told the number of rows seen so far.
     A visit whose readings were all taken back is a record only if `removals` says that it is stored.
-    A date such as 05/01/2027 is not read as one that lies after `today`.
+    A date such as 05/01/2027 is not read as one that lies after `today`. `zone` is that of edit times without one.
     """
     planner = planner_for(study, mapping or NO_MAPPING)
     lone = lone_record(planner, sources)
     if lone and (known := lone.as_before()):
         return Reading.of_one(study, *known)
-    reading = _read(planner, sources, progress, removals, today or latest_today())
+    reading = _read(planner, sources, progress, removals, today or latest_today(), zone)
     if lone and reading.summary.received == 1:
         lone.learn(next(reading.batches(1, narrow=True)), reading.summary)
     return reading
@@ -60,12 +61,13 @@ def _read(
     progress: Callable[[int], object] | None,
     removals: Removals | None,
     today: date,
+    zone: tzinfo,
 ) -> "Reading":
     reading = Reading(planner.study, planner.mapping.name)
     opener = Opener(planner, reading.summary, removals)
     try:
         for table in opener.tables(sources):
-            for columns in Conversion(planner, reading.summary, progress, today).records(table):
+            for columns in Conversion(planner, reading.summary, progress, today, zone).records(table):
                 reading._add(columns)
         reading._finish(planner)
     except BaseException as error:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from datetime import date
+from datetime import date, tzinfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -64,12 +64,17 @@ LEADING = pa.schema(
 
 class Conversion:
     def __init__(
-        self, planner: Planner, summary: Summary, progress: Callable[[int], object] | None, today: date
+        self,
+        planner: Planner,
+        summary: Summary,
+        progress: Callable[[int], object] | None,
+        today: date,
+        zone: tzinfo,
     ) -> None:
         self.planner, self.summary, self.progress = planner, summary, progress
         self.plan = planner.plan(())
         self.fields = Fields(planner, summary)
-        self.keys = RecordKeys(planner, summary, today)
+        self.keys = RecordKeys(planner, summary, today, zone)
         self.visits: list[Visit] = []
 
     def records(self, table: Table) -> Iterator[Columns]:

@@ -47,10 +47,6 @@ def latest_today() -> date:
     return datetime.now(UTC).date() + timedelta(days=1)
 
 
-def in_utc(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
 def age_at(birth: str, day: str) -> str | None:
     """Whole years, from dates in ISO form. FHIR may give only a year or a month: None if that leaves it open."""
     if not birth or len(day) < 10:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from datetime import date, datetime
+from datetime import UTC, date, datetime, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -165,10 +165,15 @@ class Dates:
         days = clocks.split(cells).days
         return each_distinct(days, lambda cell: (moment := self.moment(cell)) and moment.date().isoformat())
 
-    def instants(self, cells: pa.Array) -> pa.Array:
-        return each_distinct(
-            cells, lambda cell: (moment := self.moment(cell)) and dates.in_utc(moment), MOMENT
-        )
+    def instants(self, cells: pa.Array, zone: tzinfo) -> pa.Array:
+        """A time that names no zone is in this one, unless it counts seconds since 1970."""
+
+        def instant(cell: str) -> datetime | None:
+            own_zone = UTC if dates.EPOCH.fullmatch(cell.strip()) else zone
+            moment = self.moment(cell)
+            return moment and moment.replace(tzinfo=moment.tzinfo or own_zone)
+
+        return each_distinct(cells, instant, MOMENT)
 
 
 def occasions(undated: pa.Array) -> pa.Array:

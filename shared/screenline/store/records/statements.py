@@ -17,6 +17,8 @@ from screenline.store.records.incoming import Row, as_tuples
 from screenline.store.tables import persons, revisions, visits
 
 Cells = dict[str, Cell]
+FAR_AHEAD = 24 * 3600 * 10**6
+"""An edit time so long after its own arrival is mistyped, and would outrank every correction."""
 
 
 class StoredVisit(NamedTuple):
@@ -62,7 +64,7 @@ STORED_VISITS = (
 )
 STORED_BY_ID = STORED_VISITS.where(Among(visits.c.id, "ids"))
 _REVISIONS = sa.select(
-    *revisions.c["id", "visit", "answers", "reading_ids", "observed_at", "sent", "person"],
+    *revisions.c["id", "visit", "answers", "reading_ids", "observed_at", "sent", "person", "arrived_at"],
     persons.c.subject_id,
 ).outerjoin_from(revisions, persons, persons.c.id == revisions.c.person)
 _OF_VISITS = _REVISIONS.where(Among(revisions.c.visit, "visits"))
@@ -74,6 +76,7 @@ class Revision(NamedTuple):
     sent: Cells
     """What its own row said. Any row that said the same, or a part of it, points to this revision."""
     person: int
+    arrived_at: int
 
 
 def stored_visits(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> list[StoredVisit]:
@@ -90,9 +93,8 @@ def revisions_of(connection: sa.Connection, ids: Iterable[int]) -> dict[int, dic
     found: dict[int, dict[int, Revision]] = defaultdict(dict)
     for row in connection.execute(_OF_VISITS, {"visits": ids}):
         cells = cells_of(row.answers, row.reading_ids, row.subject_id, row.observed_at)
-        found[row.visit][row.id] = Revision(
-            cells, msgspec.json.decode(row.sent, type=Cells) if row.sent else cells, row.person
-        )
+        sent = msgspec.json.decode(row.sent, type=Cells) if row.sent else cells
+        found[row.visit][row.id] = Revision(cells, sent, row.person, bulk.microseconds(row.arrived_at))
     return found
 
 
@@ -125,7 +127,9 @@ def only(cells: Cells, names: Iterable[str]) -> Cells:
 
 
 def stamp_of(edited_at: int | None, arrived_at: int) -> Stamp:
-    return arrived_at if edited_at is None else edited_at, arrived_at
+    if edited_at is None or edited_at > arrived_at + FAR_AHEAD:
+        return arrived_at, arrived_at
+    return edited_at, arrived_at
 
 
 def unpack_visit(stored: StoredVisit) -> merging.Visit:

@@ -8,6 +8,9 @@ import sqlalchemy as sa
 from screenline.errors import NotFound
 from screenline.store.tables import batches, pulled_records, registries, uploads, written_results
 
+SENDER = "source "
+"""With its name after it, the sender of what a source has pulled."""
+
 
 def listing(connection: sa.Connection, district: str | None) -> list[sa.Row]:
     query = sa.select(registries).order_by(*registries.c["district", "name"])
@@ -63,6 +66,11 @@ def drop_unstored_uploads(connection: sa.Connection, district: str, sender: str,
     stored = sa.select(sa.func.count()).where(batches.c.upload == uploads.c.id).scalar_subquery()
     theirs = uploads.update().filter_by(district=district, sender=sender, finished_at=None)
     connection.execute(theirs.where(stored < uploads.c.batches).values(withdrawn_at=now, finished_at=now))
+
+
+def was_pulled(connection: sa.Connection, batch: int) -> bool:
+    own = sa.exists().where(batches.c.id == batch, batches.c.upload == uploads.c.id)
+    return bool(connection.scalar(sa.select(own.where(uploads.c.sender == SENDER + uploads.c.mapping))))
 
 
 def _free(now: datetime) -> sa.ColumnElement[bool]:

@@ -37,8 +37,9 @@ def read_upload(context: Context, study: Study, request: UploadRequest) -> Readi
         with context.db.read() as connection:
             return {row.record_id for row in holding(connection, request.caller, study.name, record_ids)}
 
+    mapping = sent.mapping.parsed if sent.mapping else None
     try:
-        reading = read(study, sent.files, sent.mapping.parsed if sent.mapping else None, removals=stored)
+        reading = read(study, sent.files, mapping, removals=stored, zone=context.settings.timezone)
     except NoColumns:
         _refuse_if_another_fits(context, study, sent, found=set())
         raise

@@ -31,7 +31,7 @@ class Claim:
 
     def __init__(self, context: Context, source: sa.Row, stopping: threading.Event) -> None:
         self.context, self.source, self.stopping = context, source, stopping
-        self.caller = Caller(None, source.district, "admin", f"source {source.name}")
+        self.caller = Caller(None, source.district, "admin", sources.SENDER + source.name)
         self.ledger = Ledger(context.db, source)
         self.counts = Counter[str]()
         """Of this pull."""

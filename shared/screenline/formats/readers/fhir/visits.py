@@ -82,7 +82,8 @@ def _id_at(place: int, readings: Readings) -> str:
 @functools.lru_cache(maxsize=1024)
 def instant(text: str) -> datetime:
     """The earliest of all, if there is no time."""
-    return dates.in_utc(dates.readings(text).get("", datetime.min) if text else datetime.min)  # noqa: DTZ901
+    moment = dates.readings(text).get("") if text else None
+    return moment.replace(tzinfo=moment.tzinfo or UTC) if moment else datetime.min.replace(tzinfo=UTC)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """Gives a table's records their ids and dates. All its dates are surveyed first, since they share an order."""
 
-from datetime import date
+from datetime import UTC, date, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,8 @@ from screenline.formats.values import keys
 from screenline.formats.values.records.visits import Columns, Visit
 
 SHOWN = ("record_id", "subject_id", "observed_at", "edited_at", "visit_number", *FACILITY, *CONTACTS)
-DATES = ("observed_at", "edited_at", "birth_date")
+EDITS = ("edited_at", "created_at")
+DATES = ("observed_at", *EDITS, "birth_date")
 GIVEN = ("_reading_ids", "_former_key", "_stored_date", "_visit")
 """The columns that pass as they are from a reader to the record."""
 
@@ -22,8 +23,8 @@ GIVEN = ("_reading_ids", "_former_key", "_stored_date", "_visit")
 class RecordKeys:
     """Survey every batch, settle once, and then convert every batch."""
 
-    def __init__(self, planner: Planner, summary: Summary, today: date) -> None:
-        self.planner, self.summary, self.today = planner, summary, today
+    def __init__(self, planner: Planner, summary: Summary, today: date, zone: tzinfo = UTC) -> None:
+        self.planner, self.summary, self.today, self.zone = planner, summary, today, zone
         self.plan = planner.plan(())
         self.dates: dict[str, keys.Dates] = {}
         self.last_ids: dict[tuple[str, str], str | None] = {}
@@ -68,8 +69,10 @@ class RecordKeys:
         made["_names_visit"] = repeated(is_unique, pa.bool_(), len(rows))
         if "_names_visit" in raw:
             made["_names_visit"] = pc.coalesce(raw["_names_visit"], made["_names_visit"])
-        if "_edited_at" in raw:
-            made["edited_at"] = self.dates["edited_at"].instants(raw["_edited_at"])
+        if edits := [
+            self.dates[key].instants(raw[f"_{key}"], self.zone) for key in EDITS if f"_{key}" in raw
+        ]:
+            made["edited_at"] = pc.coalesce(*edits)
         seen = repeated(None, TEXT, len(rows))
         if (written := raw.get(f"_{visit.date}")) is not None:
             made["observed_at"] = seen = self.dates[visit.date].texts(written, rows)

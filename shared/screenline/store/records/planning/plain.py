@@ -13,6 +13,7 @@ from screenline.care.merging import AGE
 from screenline.formats.chunks import mask, stand_once
 from screenline.store.engine.encoding import unpack_answers
 from screenline.store.records.incoming import former_ids
+from screenline.store.records.statements import FAR_AHEAD
 from screenline.studies.row_lists import distinct_rows
 
 KEY = ("source", "record_id", "observed_at", "repeat", "facility", "subject_id")
@@ -34,7 +35,7 @@ class Pairs(NamedTuple):
         return _same(self.rows[name], self.stored[name])
 
     def row_is_newer(self) -> np.ndarray:
-        """By `care.merging.Stamp`."""
+        """By `statements.stamp_of`."""
         (edit, arrival), (old_edit, old_arrival) = map(_stamps, (self.rows, self.stored))
         return (edit > old_edit) | ((edit == old_edit) & (arrival > old_arrival))
 
@@ -97,4 +98,6 @@ def _same(one: pa.Array, other: pa.Array) -> np.ndarray:
 
 
 def _stamps(rows: pa.RecordBatch) -> tuple[np.ndarray, np.ndarray]:
-    return pc.coalesce(rows["edited_at"], rows["arrived_at"]).to_numpy(), rows["arrived_at"].to_numpy()
+    arrivals = rows["arrived_at"].cast(pa.int64()).to_numpy()
+    edits = pc.coalesce(rows["edited_at"], rows["arrived_at"]).cast(pa.int64()).to_numpy()
+    return np.where(edits > arrivals + FAR_AHEAD, arrivals, edits), arrivals

@@ -9,16 +9,18 @@ import sqlalchemy as sa
 
 from screenline.care import merging
 from screenline.care.merging import SUBJECT, Statement
+from screenline.store.engine.bulk import MOMENT
 from screenline.store.engine.database import Database
 from screenline.store.pipeline import members
 from screenline.store.records import statements
 from screenline.store.records.incoming import ERASED, Row, as_rows, former_key
-from screenline.store.records.planning import candidates, plain, replaying
+from screenline.store.records.planning import candidates, ordering, plain, replaying
 from screenline.store.records.planning.matching import Matcher
 from screenline.store.records.planning.plain import Pairs
 from screenline.store.records.planning.plan import Change, Fate, Plan
 from screenline.store.records.removing import erased_rows
 from screenline.store.records.statements import Cells, Revision, StoredVisit
+from screenline.store.registries import sources
 from screenline.store.retention import pruned
 
 
@@ -88,19 +90,33 @@ def _plan_one_by_one(
     if not matched:
         return
     history = functools.cache(lambda: statements.revisions_of(connection, [one.id for *_, one in matched]))
+
+    def revisions_of(visit: int) -> Collection[Revision]:
+        return history()[visit].values()
+
     since = min(
         min(row.arrived_at, row.edited_at) if row.edited_at and not one.edited_at else row.arrived_at
         for _, row, one in matched
     )
     said_since = replaying.by_visit(others.said_after(since, np.array([one.id for *_, one in matched])))
+    pulled = functools.cache(functools.partial(sources.was_pulled, connection))
+    edit_times = made.rows["edited_at"].cast(pa.int64()).to_pylist()
     for place, row, stored in matched:
         before = statements.unpack_visit(stored)
         if stored.id in said_since and stored.revision:
             before = replaying.with_repeats(before, said_since[stored.id], history()[stored.id])
+        edit_times[place] = ordering.edit_time(
+            row, before, functools.partial(revisions_of, stored.id), pulled
+        )
+        row = row._replace(edited_at=edit_times[place])
         change, made.fates[place], made.revisions[place] = _merge(row, stored, before, history)
         change.moves = row.facility != stored.facility and _moves(row, stored, before)
         made.visits[place] = stored.id
         made.changes.append(change)
+    # The rows are kept as they were ordered, so that a withdrawal puts them in the same order again.
+    made.rows = made.rows.set_column(
+        Row._fields.index("edited_at"), "edited_at", pa.array(edit_times, MOMENT)
+    )
 
 
 def _moves(row: Row, stored: StoredVisit, before: merging.Visit) -> bool:
