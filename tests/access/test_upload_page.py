@@ -287,6 +287,17 @@ def test_a_second_clinics_woman_1_is_not_taken_for_the_firsts(district, clerk):
     )
 
 
+def test_a_file_whose_ids_are_other_womens_is_asked_where_it_is_from(admin, clerk):
+    def register(*ages):
+        return b"record_id,age,BP\n" + b"".join(b"%d,%d,170/115\n" % row for row in enumerate(ages))
+
+    send(clerk, register(20, 25, 30))
+    asked = check(clerk, register(35, 18, 22))
+    assert "those of other women" in words(asked) and not values(asked, "checked")
+    assert "3 new" in words(send(clerk, register(35, 18, 22), source="new", new_source="Norte"))
+    assert "3 corrected" in words(send(admin, register(40, 41, 42), source="known:"))
+
+
 def test_a_file_sent_as_the_wrong_clinics_is_withdrawn_and_sent_as_its_own(district, admin):
     send(admin, SPANISH, matched=MATCHED)
     second = SPANISH.replace(b"170/115", b"110/70")

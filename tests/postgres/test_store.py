@@ -13,6 +13,7 @@ from tests.store.test_flags import TestFlags
 from tests.store.test_models import TestModels
 from tests.store.test_old_dates import TestOldDates
 from tests.store.test_plain_rows import TestPlainRows
+from tests.store.test_registers import TestRegisters
 from tests.store.test_reused_ids import TestReusedIds
 from tests.store.test_same_findings import TestSameFindings
 from tests.store.test_sources import TestSources
@@ -36,6 +37,7 @@ __all__ = [
     "TestModels",
     "TestOldDates",
     "TestPlainRows",
+    "TestRegisters",
     "TestReusedIds",
     "TestSameFindings",
     "TestSources",

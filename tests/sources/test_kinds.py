@@ -1,5 +1,6 @@
 """What is special to each kind of source, and that the registries' own clients accept the stand-ins."""
 
+import copy
 import time
 from datetime import timedelta
 
@@ -163,7 +164,7 @@ def test_a_deleted_record_that_an_old_export_brings_back_is_removed_again(regist
 
 @against(Odk)
 def test_an_old_export_does_not_undo_what_was_pulled(registry, source, steps):
-    old = registry.row(visit := registry.add(WELL))
+    old = copy.deepcopy(registry.row(visit := registry.add(WELL)))
     registry.edit(visit, systolic_bp=170)
     source.pull()
     assert steps.upload(old, mapping="registry").outdated == 1

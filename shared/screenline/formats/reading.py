@@ -95,7 +95,8 @@ class Reading:
         self._spool = Spool()
         self._hashes: list[np.ndarray] = []
         self._repeats: np.ndarray | None = None
-        self._numbered = 0
+        self.numbered = 0
+        """How many records have no id."""
         self._lacks: dict[str, int] = {}
         """The distinct texts of `_lacks`. The spool holds their numbers."""
         self._rows = 0
@@ -161,7 +162,7 @@ class Reading:
         self.facilities.update([None] if facilities is None else facilities.unique().to_pylist())
         summary.has_facilities = self.facilities != {None}
         self._hashes.append(_hashes(columns, summary.received))
-        self._numbered += ids.null_count
+        self.numbered += ids.null_count
         made = {"numbered": ids.is_null() if ids.null_count else repeated(False, pa.bool_(), size)}
         places = columns["_place"].to_numpy() if "_place" in columns else np.arange(size)
         if ids.null_count:
@@ -193,8 +194,8 @@ class Reading:
 
     def _finish(self, planner: Planner) -> None:
         summary = self.summary
-        summary.has_ids = self._numbered < summary.received
-        if summary.received - self._numbered > 1:
+        summary.has_ids = self.numbered < summary.received
+        if summary.received - self.numbered > 1:
             hashes = np.concatenate(self._hashes)
             self._hashes.clear()
             ordered = np.sort(hashes)
@@ -205,7 +206,7 @@ class Reading:
             raise Refused("a record is in this file of problem rows twice: remove one of its rows")
         if summary.has_facilities and None in self.facilities:
             summary.note("Some records name no facility. A blank is not taken for the one above it.")
-        summary.notes[:0] = _notes(summary, self._numbered, planner)
+        summary.notes[:0] = _notes(summary, self.numbered, planner)
 
 
 def _hashes(columns: dict[str, pa.Array], done: int) -> np.ndarray:
@@ -251,7 +252,7 @@ def _notes(summary: Summary, numbered: int, planner: Planner) -> Iterator[str]:
         elif summary.has_subjects:
             lacking = "A person's id names a visit only beside its date"
         yield (
-            f"{lacking}, so rows stand in for ids: a corrected or longer file will add those records again "
+            f"{lacking}, so rows stand in for ids: a corrected or sorted file will add those records again "
             'instead of updating them. Give each visit an id, in a column called "Record ID".'
         )
     if summary.repeated_ids:

@@ -81,6 +81,8 @@ def _summary(answer: dict[str, Any]) -> Iterator[str]:
         yield f"Against what is stored: {', '.join(fates)}."
     if replaced := answer.get("another_person"):
         yield f"Would be replaced by someone with another id, or of another age: {replaced:,}."
+    if answer.get("another_clinic"):
+        yield "Its ids are those of other women. If it is another clinic's, give its --facility or its own --mapping."
     for source, count in answer.get("look_alike", {}).items():
         yield f'New here, but with the id and date of a record that "{source or "no mapping"}" holds: {count:,}.'
     if new := answer.get("new_facilities"):

@@ -77,7 +77,7 @@ def _check(
         "review": review,
         "news": news,
         "file_name": asked.sent.name,
-        "source": asked.sent.mapping.name if asked.sent.mapping else "",
+        "source": asked.sent.source,
         "seal": seal(context, form, asked.sent),
         "other_study": review.refusal.study if isinstance(review.refusal, OtherStudy) else None,
         "unknown_headers": isinstance(review.refusal, NoColumns),

@@ -15,6 +15,7 @@ from screenline.store.tables import batches, uploads
 APART = timedelta(microseconds=100)
 """Between two arrivals, at least. That leaves room for a file's later readings just behind it."""
 JUST_BEHIND = timedelta(microseconds=1)
+RECENT = 5_000
 
 _FIND = sa.select(uploads).where(Among(uploads.c.id, "uploads"))
 _DISTRICT = sa.select(uploads.c.district).filter_by(id=sa.bindparam("upload"))
@@ -101,6 +102,24 @@ def latest(connection: sa.Connection, caller: Caller, before: datetime | None, l
     query = _newest(caller).where(uploads.c.arrived_at < before) if before else _newest(caller)
     with connection.execute(query.limit(limit) if caller.facilities is None else query) as rows:
         return list(islice((row for row in rows if is_within_reach(caller, row)), limit))
+
+
+def latest_of_source(
+    connection: sa.Connection, caller: Caller, study: str, source: str, fewest: int
+) -> list[sa.Row]:
+    """Newest first, among the caller's `RECENT` uploads: those that stand, and have at least so many records."""
+    recent = _newest(caller).limit(RECENT).subquery()
+    query = sa.select(*recent.c["id", "sender", "received", "batch_size"]).filter_by(
+        study=study, withdrawn_at=None
+    )
+    query = query.where(sa.func.coalesce(recent.c.mapping, "") == source, recent.c.received >= fewest)
+    return list(connection.execute(query.order_by(recent.c.arrived_at.desc())))
+
+
+def senders_of(connection: sa.Connection, ids: Iterable[int]) -> set[str | None]:
+    """Of these batches."""
+    query = sa.select(uploads.c.sender).where(batches.c.upload == uploads.c.id, Among(batches.c.id, "ids"))
+    return set(connection.scalars(query, {"ids": ids}))
 
 
 def with_old_visits(connection: sa.Connection, caller: Caller, since: datetime) -> list[sa.Row]:

@@ -20,6 +20,7 @@ from screenline.store.pipeline import uploads
 from screenline.store.records import contacts
 from screenline.studies.definition import Study
 from screenline.usecases.context import Context
+from screenline.usecases.intake.other_clinic import refuse_another_clinics
 from screenline.usecases.intake.placing import Places, make_places
 from screenline.usecases.intake.reading import UploadRequest, batches_of, read_upload
 from screenline.usecases.intake.same_file import same_files
@@ -60,7 +61,9 @@ def accept_uploads(context: Context, requests: list[UploadRequest], publish: Pub
                     if isinstance(one, Refused):
                         raise one
                     reading, places = one
-                    same_as = same.visits(connection, reading)
+                    same_as = same.visits(connection, reading, places)
+                    if same.is_new:
+                        refuse_another_clinics(connection, request, reading, places)
                 except Refused as refusal:
                     answers.append(refusal)
                     continue

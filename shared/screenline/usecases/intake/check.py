@@ -13,6 +13,7 @@ from screenline.store.records.planning import planner
 from screenline.store.records.planning.plan import Fate
 from screenline.usecases.context import Context
 from screenline.usecases.intake.accept import BATCH_RECORDS
+from screenline.usecases.intake.other_clinic import other_women
 from screenline.usecases.intake.placing import find_places
 from screenline.usecases.intake.reading import UploadRequest, batches_of, read_upload
 from screenline.usecases.intake.same_file import same_files
@@ -31,6 +32,8 @@ class Effect(msgspec.Struct, frozen=True, kw_only=True):
     erased: int = 0
     another_person: int = 0
     """Those among the corrected that would be replaced by someone with another id, or of another age."""
+    another_clinic: bool = False
+    """It names no facility and has no mapping, and most of its ids that are stored are other women's."""
     look_alike: dict[str, int] = {}
     """By source: the new records whose id and date another source holds. They would be kept apart."""
     new_facilities: list[str] = []
@@ -53,9 +56,12 @@ def check_upload(context: Context, request: UploadRequest) -> Check:
         stored = uploads.find_all(connection, [same.upload]).get(same.upload)
         sent_before = bool(stored and stored.finished_at)
         arrived_at = (same.first_place() or context.now()) + uploads.JUST_BEHIND
-        same_as, places = same.visits(connection, reading), find_places(connection, request.caller, reading)
-        own_source = request.sent.mapping.name if request.sent.mapping else ""
-        has_other_sources = any(name != own_source for name in sources.of_district(connection, district))
+        places = find_places(connection, request.caller, reading)
+        same_as = same.visits(connection, reading, places)
+        another_clinic = same.is_new and bool(other_women(connection, request, reading, places))
+        has_other_sources = any(
+            name != request.sent.source for name in sources.of_district(connection, district)
+        )
         for records in batches_of(reading, BATCH_RECORDS, request.sent, same.file_hash, same_as, places):
             rows = incoming.prepare([incoming.Part(records, NO_BATCH, arrived_at)])
             plan = planner.plan(
@@ -74,7 +80,13 @@ def check_upload(context: Context, request: UploadRequest) -> Check:
         preview.counts["erased"] = counts["erased"]
     return Check(
         preview,
-        Effect(**counts, look_alike=dict(look_alike), new_facilities=places.new, sent_before=sent_before),
+        Effect(
+            **counts,
+            look_alike=dict(look_alike),
+            new_facilities=places.new,
+            sent_before=sent_before,
+            another_clinic=another_clinic,
+        ),
     )
 
 

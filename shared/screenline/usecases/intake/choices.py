@@ -34,6 +34,7 @@ def follow(context: Context, request: UploadRequest, said: Instructions) -> None
     """Give the request's files the mapping that the instructions amount to."""
     caller, study, sent = request
     sent.mapping = _starting_mapping(context, caller, study, said)
+    sent.source_is_sure = said.source is not None
     if said.choices:
         start = sent.mapping.parsed if sent.mapping else NO_MAPPING
         chosen = with_choices(Draft(context.catalog.serving(study).study, sent.files, start), said.choices)

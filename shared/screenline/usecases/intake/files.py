@@ -41,6 +41,12 @@ class SentFiles:
     """What the sender called them."""
     study_is_sure: bool = False
     """Set for a pull, whose few records may show little of the study."""
+    source_is_sure: bool = False
+    """The sender has said which clinic or register they are from."""
+
+    @property
+    def source(self) -> str:
+        return self.mapping.name if self.mapping else ""
 
     @property
     def size(self) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from screenline.care.access import Caller
 from screenline.errors import NoColumns, OtherStudy, Refused
 from screenline.formats.reading import Reading, read
 from screenline.formats.summary import Summary
-from screenline.store.records import contacts
+from screenline.store.records import contacts, incoming
 from screenline.store.records.sources import holding, scope_to_file
 from screenline.studies.definition import Study
 from screenline.usecases.context import Context
@@ -71,6 +72,12 @@ def batches_of(
         if same_as is not None:
             rows = rows.append_column("_same_as", same_as.slice(number * size, len(rows)))
         yield rows
+
+
+def prepared(reading: Reading, size: int, sent: SentFiles, places: Places) -> Iterator[pa.RecordBatch]:
+    """Its records in the shape of stored ones, only to compare them with those."""
+    for records in batches_of(reading, size, sent, "", None, places):
+        yield incoming.prepare([incoming.Part(records, 0, datetime.now(UTC))])
 
 
 def facility_ids(records: pa.RecordBatch, places: Places) -> pa.Array:

@@ -114,6 +114,8 @@ def _source_is_in_doubt(context: Context, request: UploadRequest, review: Review
     """Two clinics may each count from 1. Columns that need matching are a sign of a register of its own."""
     if review.check is None or review.check.effect.sent_before:
         return False
+    if review.check.effect.another_clinic:
+        return True
     summary = review.check.preview.summary
     with context.db.read() as connection:
         used = sources.of_district(connection, request.caller.district)

@@ -19,7 +19,9 @@ from screenline.store.pipeline import members, uploads
 from screenline.store.records.incoming import ERASED
 from screenline.store.records.removing import erasure
 from screenline.usecases.context import Context
+from screenline.usecases.intake import longer_file
 from screenline.usecases.intake.files import MappingFile
+from screenline.usecases.intake.placing import Places
 from screenline.usecases.intake.reading import UploadRequest, file_rows
 
 
@@ -59,6 +61,7 @@ class SameFile:
         """A file that was withdrawn is a new upload when it is sent again."""
         while self.upload in ours and ours[self.upload].withdrawn_at:
             self.upload = context.db.digest("again", self.upload).hex()
+        self.is_new = all(one.withdrawn_at for one in ours.values())
         self._earlier = sorted(
             (one for one in ours.values() if one.id != self.upload), key=lambda one: one.arrived_at
         )
@@ -67,16 +70,27 @@ class SameFile:
         """Its earlier place in the order of uploads. Sending Monday's file again must not undo Tuesday's."""
         return max((one.arrived_at for one in self._earlier if not one.withdrawn_at), default=None)
 
-    def visits(self, connection: sa.Connection, reading: Reading) -> pa.Array | None:
+    def visits(self, connection: sa.Connection, reading: Reading, places: Places) -> pa.Array | None:
         """For each record, the visit that its row became before; null where that cannot be told."""
+        same_as = self._in_the_same_bytes(connection, reading)
+        if reading.numbered and (same_as is None or same_as.null_count):
+            in_shorter = longer_file.same_rows(connection, self._request, reading, places)
+            if found := [one for one in (same_as, in_shorter) if one is not None]:
+                return pc.coalesce(*found)
+        return same_as
+
+    def _in_the_same_bytes(self, connection: sa.Connection, reading: Reading) -> pa.Array | None:
         same_as = None
         for upload in reversed(self._earlier):
             if not self._reads_the_same_rows(connection, upload, reading.summary):
                 continue
             stored = members.of_whole_upload(connection, upload)
-            source = self._request.sent.mapping.name if self._request.sent.mapping else ""
             in_flight = upload.accepted and not upload.cause and not upload.finished_at
-            if in_flight and len(stored) < upload.received and (upload.mapping or "") != source:
+            if (
+                in_flight
+                and len(stored) < upload.received
+                and (upload.mapping or "") != self._request.sent.source
+            ):
                 raise Conflict(
                     "the same file is still being stored under another mapping: send it when that has ended"
                 )

@@ -11,10 +11,11 @@ from screenline.care.visit_dates import local
 from screenline.store.engine import bulk
 from screenline.store.engine.bulk import moment
 from screenline.store.records import statements
-from screenline.store.records.incoming import KEY, Key, batch_of
+from screenline.store.records.incoming import KEY, Key, Row, batch_of
 from screenline.store.records.planning.matching import key_of
 from screenline.store.records.planning.plan import Change, Plan
-from screenline.store.records.sources import is_numbered
+from screenline.store.records.sources import is_numbered, without_file
+from screenline.store.records.statements import StoredVisit
 from screenline.store.records.writing import persons
 from screenline.store.records.writing.persons import Persons, typed_at
 from screenline.store.tables import revisions, visit_aliases, visits
@@ -104,8 +105,14 @@ def add_aliases(connection: sa.Connection, plan: Plan) -> None:
     for change in plan.changes:
         stored, row, after = change.stored, change.row, _key_after(change)
         keys = {key_of(stored)}
-        if row and not plan.matcher.knows(row.key, stored.id):
+        if row and not plan.matcher.knows(row.key, stored.id) and not _only_in_another_file(row, stored):
             keys.add(row.key)
         aliases += [{"visit": stored.id} | dict(zip(KEY, key, strict=True)) for key in keys - {after}]
     if aliases:
         connection.execute(visit_aliases.insert(), aliases)
+
+
+def _only_in_another_file(row: Row, stored: StoredVisit) -> bool:
+    """A register without ids has a new key in each export, which its next one does not look for."""
+    numbered = is_numbered(row.source) and is_numbered(stored.source) and row.record_id == stored.record_id
+    return numbered and without_file(row.source) == without_file(stored.source)
