@@ -20,10 +20,10 @@ from screenline.store.pipeline import uploads
 from screenline.store.records import contacts
 from screenline.studies.definition import Study
 from screenline.usecases.context import Context
-from screenline.usecases.intake.other_clinic import refuse_another_clinics
+from screenline.usecases.intake.earlier.other_clinic import refuse_another_clinics
+from screenline.usecases.intake.earlier.same_file import same_files
 from screenline.usecases.intake.placing import Places, make_places
 from screenline.usecases.intake.reading import UploadRequest, batches_of, read_upload
-from screenline.usecases.intake.same_file import same_files
 
 BATCH_RECORDS = 10_000
 BATCH_CELLS = 400_000

@@ -13,10 +13,10 @@ from screenline.store.records.planning import planner
 from screenline.store.records.planning.plan import Fate
 from screenline.usecases.context import Context
 from screenline.usecases.intake.accept import BATCH_RECORDS
-from screenline.usecases.intake.other_clinic import other_women
+from screenline.usecases.intake.earlier.other_clinic import other_women
+from screenline.usecases.intake.earlier.same_file import same_files
 from screenline.usecases.intake.placing import find_places
 from screenline.usecases.intake.reading import UploadRequest, batches_of, read_upload
-from screenline.usecases.intake.same_file import same_files
 
 NO_BATCH = 2**40
 """The ids of rows that are only checked start here, past those of any stored row."""

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from screenline.errors import Conflict
+from screenline.formats.chunks import stand_once
 from screenline.formats.reading import Reading
 from screenline.formats.summary import Summary
 from screenline.store.access import mappings
@@ -19,7 +20,7 @@ from screenline.store.pipeline import members, uploads
 from screenline.store.records.incoming import ERASED
 from screenline.store.records.removing import erasure
 from screenline.usecases.context import Context
-from screenline.usecases.intake import longer_file
+from screenline.usecases.intake.earlier import longer_file
 from screenline.usecases.intake.files import MappingFile
 from screenline.usecases.intake.placing import Places
 from screenline.usecases.intake.reading import UploadRequest, file_rows
@@ -158,11 +159,6 @@ def _by_row(rows: np.ndarray, earlier_rows: np.ndarray, earlier_visits: np.ndarr
     """Several sheets repeat each other's row numbers. Unless all is as before, only a number used once counts."""
     if np.array_equal(rows, earlier_rows):
         return pa.array(earlier_visits, pa.int64())
-    usable = _stand_once(earlier_rows)
-    places = pc.index_in(pa.array(rows, mask=~_stand_once(rows)), pa.array(earlier_rows[usable]))
+    usable = stand_once(pa.array(earlier_rows))
+    places = pc.index_in(pa.array(rows, mask=~stand_once(pa.array(rows))), pa.array(earlier_rows[usable]))
     return pa.array(earlier_visits[usable], pa.int64()).take(places)
-
-
-def _stand_once(numbers: np.ndarray) -> np.ndarray:
-    _, which, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    return counts[which] == 1

@@ -1,0 +1,1 @@
+"""What an upload has to do with earlier ones."""
