@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.store.steps import RAISED, WithSteps, days_ago, visit, with_settings
+from tests.store.steps import RAISED, Steps, WithSteps, days_ago, pressure, visit, with_settings
 from tests.system import SEVERE, WELL
 
 DHAKA, LIMA = ZoneInfo("Asia/Dhaka"), ZoneInfo("America/Lima")
@@ -64,3 +64,39 @@ class TestEditTimes(WithSteps):
         assert steps.upload(submission(SEVERE, ago(20))).corrected == 1
         assert steps.upload(submission(WELL, None)).outdated == 1
         assert pressure_of(steps, "uuid:a") == SEVERE["systolic_bp"]
+
+    @pytest.mark.parametrize(
+        "files",
+        [
+            [(WELL, 30), (SEVERE, None), (WELL | {"heart_rate": 81}, 20)],
+            [(SEVERE, 10), (SEVERE, None), (WELL, 30)],
+            [(RAISED, None), (SEVERE, 10), (WELL, 20)],
+            [(SEVERE, None), (WELL, 20), (SEVERE, 10)],
+            [(WELL, -5), (SEVERE, 0)],
+        ],
+        ids=[
+            "a mistake beside news",
+            "a repeat between",
+            "an older edit last",
+            "a value set back",
+            "a clock set right",
+        ],
+    )
+    def test_files_with_and_without_edit_times_leave_the_newest_value(self, steps, files):
+        for number, (values, hours) in enumerate(files):
+            steps.upload(visit(values, edited_at=None if hours is None else ago(hours), copy=number))
+        kept = steps.answers()
+        assert int(kept["systolic_bp"]) == SEVERE["systolic_bp"]
+        steps.withdraw(steps.upload(visit(pressure(101, 61, heart_rate=66))))
+        assert steps.answers() == kept
+
+    def test_another_womans_row_with_an_edit_time_replaces_the_whole_record_in_either_order(self, steps):
+        first, second = (
+            visit(WELL, subject_id="p"),
+            visit({"systolic_bp": 170}, subject_id="q", edited_at=ago(20)),
+        )
+        for order in (list, reversed):
+            fresh = Steps(steps.context)
+            for messages in order([fresh.submit(first), fresh.submit(second)]):
+                fresh.write(fresh.score(fresh.store(messages)))
+            assert fresh.answers() == {"systolic_bp": "170"}

@@ -1,23 +1,23 @@
 """Decides what incoming rows would do to what is stored. It only reads, so the check before sending uses it too."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
-from screenline.care import merging
+from screenline.care import merging, ordering
 from screenline.care.merging import SUBJECT, Statement
-from screenline.store.engine.bulk import MOMENT
 from screenline.store.engine.database import Database
 from screenline.store.pipeline import members
 from screenline.store.records import statements
 from screenline.store.records.incoming import ERASED, Row, as_rows, former_key
-from screenline.store.records.planning import candidates, ordering, plain, replaying
+from screenline.store.records.planning import candidates, plain, replaying
 from screenline.store.records.planning.matching import Matcher
 from screenline.store.records.planning.plain import Pairs
 from screenline.store.records.planning.plan import Change, Fate, Plan
+from screenline.store.records.planning.replaying import Past
 from screenline.store.records.removing import erased_rows
 from screenline.store.records.statements import Cells, Revision, StoredVisit
 from screenline.store.registries import sources
@@ -91,8 +91,8 @@ def _plan_one_by_one(
         return
     history = functools.cache(lambda: statements.revisions_of(connection, [one.id for *_, one in matched]))
 
-    def revisions_of(visit: int) -> Collection[Revision]:
-        return history()[visit].values()
+    def history_of(visit: int) -> dict[int, Revision]:
+        return history()[visit]
 
     since = min(
         min(row.arrived_at, row.edited_at) if row.edited_at and not one.edited_at else row.arrived_at
@@ -100,23 +100,15 @@ def _plan_one_by_one(
     )
     said_since = replaying.by_visit(others.said_after(since, np.array([one.id for *_, one in matched])))
     pulled = functools.cache(functools.partial(sources.was_pulled, connection))
-    edit_times = made.rows["edited_at"].cast(pa.int64()).to_pylist()
     for place, row, stored in matched:
+        past = Past(functools.partial(history_of, stored.id), said_since.get(stored.id, []), pulled)
         before = statements.unpack_visit(stored)
-        if stored.id in said_since and stored.revision:
-            before = replaying.with_repeats(before, said_since[stored.id], history()[stored.id])
-        edit_times[place] = ordering.edit_time(
-            row, before, functools.partial(revisions_of, stored.id), pulled
-        )
-        row = row._replace(edited_at=edit_times[place])
-        change, made.fates[place], made.revisions[place] = _merge(row, stored, before, history)
+        if past.rows and stored.revision:
+            before = replaying.with_repeats(before, past.rows, past.history())
+        change, made.fates[place], made.revisions[place] = _merge(row, stored, before, past)
         change.moves = row.facility != stored.facility and _moves(row, stored, before)
         made.visits[place] = stored.id
         made.changes.append(change)
-    # The rows are kept as they were ordered, so that a withdrawal puts them in the same order again.
-    made.rows = made.rows.set_column(
-        Row._fields.index("edited_at"), "edited_at", pa.array(edit_times, MOMENT)
-    )
 
 
 def _moves(row: Row, stored: StoredVisit, before: merging.Visit) -> bool:
@@ -130,25 +122,26 @@ def _merge(
     row: Row,
     stored: StoredVisit,
     before: merging.Visit,
-    history: Callable[[], dict[int, dict[int, Revision]]],
+    past: Past,
 ) -> tuple[Change, Fate, int]:
     """The change, the row's fate, and the revision that will hold what it said."""
     said = statements.said_by(row)
-    mended = history()[stored.id].get(row.mends) if row.mends else None
+    mended = past.history().get(row.mends) if row.mends else None
     stamp = statements.stamp_of(None if mended else row.edited_at, row.arrived_at)
     statement = Statement(said, stamp, row.batch, mended.cells if mended else None)
+    before, statement = ordering.ready_to_merge(before, statement, past)
     after, another_person = merging.merge(_under_her_new_id(before, row, stored), statement)
-    if not stored.revision and history()[stored.id]:
-        another_person = _differs_from_the_withdrawn(history()[stored.id], statement)
+    if not stored.revision and past.history():
+        another_person = _differs_from_the_withdrawn(past.history(), statement)
     if after.cells != before.cells:
         fate = Fate.CORRECTED if stored.revision else Fate.NEW
         displaced = stored.revision if another_person and _values_differ(before, said) else None
         return Change(stored, after, True, another_person, row, said, displaced=displaced), fate, row.id
 
-    overtaken = stamp < before.newest or merging.mends_another_person(before, statement)
+    overtaken = min(stamp, statement.stamp) < before.newest or merging.mends_another_person(before, statement)
     outdated = overtaken and merging.contradicts(before, said)
     fate = Fate.OUTDATED if outdated else Fate.UNCHANGED
-    for revision, known in history()[stored.id].items():
+    for revision, known in past.history().items():
         if statements.only(known.sent, said) == said:
             return Change(stored, after, False, False, row), fate, revision
     # An older edit is what the source has corrected. An earlier file may be another woman's.

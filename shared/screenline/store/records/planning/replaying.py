@@ -1,13 +1,14 @@
 """What stored uploads said of some visits, as statements that can be merged again."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from screenline.care import merging
-from screenline.care.merging import Statement
+from screenline.care.merging import Cell, Statement
+from screenline.care.ordering import is_dated
 from screenline.store.records import statements
 from screenline.store.records.incoming import as_tuples
 from screenline.store.records.statements import Revision
@@ -25,6 +26,22 @@ class Said(NamedTuple):
     arrived_at: int
     batch: int
     facility: int | None
+
+
+class Past(NamedTuple):
+    """An `ordering.Past`."""
+
+    history: Callable[[], dict[int, Revision]]
+    rows: list[Said]
+    """At least those that arrived after the edit in question."""
+    was_pulled: Callable[[int], bool]
+
+    def had(self, name: str, cell: Cell, by: int) -> bool:
+        return any(one.arrived_at <= by and one.cells.get(name) == cell for one in self.history().values())
+
+    def has_later_edit(self, than: int) -> bool:
+        stamps = (statements.stamp_of(row.edited_at, row.arrived_at) for row in self.rows if not row.mends)
+        return any(is_dated(stamp) and stamp[0] > than for stamp in stamps)
 
 
 def by_visit(parts: Iterable[pa.RecordBatch]) -> dict[int, list[Said]]:

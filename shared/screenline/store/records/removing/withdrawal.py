@@ -1,17 +1,19 @@
 """Works the visits of a withdrawn upload out again, from what the other uploads said of them."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 import sqlalchemy as sa
 
-from screenline.care import merging
+from screenline.care import merging, ordering
 from screenline.store.engine.dialects import Among
 from screenline.store.pipeline import members
 from screenline.store.records import statements
 from screenline.store.records.planning.plan import Change
-from screenline.store.records.planning.replaying import Said, by_visit, in_order
+from screenline.store.records.planning.replaying import Past, Said, by_visit, in_order
 from screenline.store.records.statements import STORED_BY_ID
+from screenline.store.registries import sources
 from screenline.store.tables import visits
 
 
@@ -25,6 +27,7 @@ def remaining(connection: sa.Connection, upload: sa.Row, ids: np.ndarray) -> dic
 def changes(connection: sa.Connection, ids: list[int], said: dict[int, list[Said]]) -> Iterator[Change]:
     """One that no upload speaks of any more, or that its source removed, ends with no values."""
     history = statements.revisions_of(connection, [visit for visit in ids if visit in said])
+    pulled = functools.cache(functools.partial(sources.was_pulled, connection))
     for stored in statements.stored_visits(connection, STORED_BY_ID, ids=ids):
         standing = [] if stored.removed_as else said.get(stored.id, [])
         before, after = statements.unpack_visit(stored), merging.Visit()
@@ -32,7 +35,9 @@ def changes(connection: sa.Connection, ids: list[int], said: dict[int, list[Said
         for statement, whose in in_order(standing, history[stored.id]):
             if statement.mends is not None and not after.entries:
                 continue  # It mends a row that is withdrawn.
-            after, another_person = merging.merge(after, statement)
+            so_far = [row for row in standing if row.arrived_at <= statement.stamp[1]]
+            past = Past(history[stored.id].copy, so_far, pulled)
+            after, another_person = merging.merge(*ordering.ready_to_merge(after, statement, past))
             if another_person or person is None:
                 person = whose
         another_person = merging.is_another_person(before, after.cells)
