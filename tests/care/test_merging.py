@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,4 +75,4 @@ def test_who_is_another_person(first, then, another):
     ],
 )
 def test_a_few_old_dates_among_recent_ones_are_slips_and_many_are_a_backfill(old, new, recent, isolated):
-    assert are_isolated(old, new, recent) == isolated
+    assert are_isolated(Counter(new_but_old=old, new=new, recent=recent)) == isolated

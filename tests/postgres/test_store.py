@@ -10,6 +10,7 @@ from tests.store.test_erasure import TestErasure
 from tests.store.test_facilities import TestFacilities
 from tests.store.test_facility_downloads import TestFacilityDownloads
 from tests.store.test_flags import TestFlags
+from tests.store.test_hidden_emergencies import TestHiddenEmergencies
 from tests.store.test_models import TestModels
 from tests.store.test_old_dates import TestOldDates
 from tests.store.test_plain_rows import TestPlainRows
@@ -34,6 +35,7 @@ __all__ = [
     "TestFacilities",
     "TestFacilityDownloads",
     "TestFlags",
+    "TestHiddenEmergencies",
     "TestModels",
     "TestOldDates",
     "TestPlainRows",

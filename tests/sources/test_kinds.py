@@ -162,6 +162,19 @@ def test_a_deleted_record_that_an_old_export_brings_back_is_removed_again(regist
     assert (source.pull(full=True), steps.flags()) == ({"removed": 1}, [])
 
 
+@against(Redcap)
+def test_a_decision_on_a_deleted_record_hides_no_one_who_gets_its_number(registry, source, steps):
+    visit = registry.add(SEVERE | {"systolic_bp": 220, "diastolic_bp": 140})
+    source.pull()
+    steps.act(steps.flags()[0], "override", "a test record")
+    registry.delete(visit)
+    source.pull(full=True)
+    visit.deleted = None
+    registry.edit(visit, systolic_bp=170)
+    source.pull(full=True)
+    assert [flag.flag for flag in steps.flags()] == ["urgent"]
+
+
 @against(Odk)
 def test_an_old_export_does_not_undo_what_was_pulled(registry, source, steps):
     old = copy.deepcopy(registry.row(visit := registry.add(WELL)))

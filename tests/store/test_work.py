@@ -57,7 +57,10 @@ class TestWork(WithSteps):
 
         assert steps.answers() == as_text(sent[-1])
         [result], listed = steps.results(), steps.flags()
-        assert [flag.latest.flag for flag in listed] == [result["flag"]] or (not listed and sent[-1] == WELL)
+        assert [flag.latest.flag for flag in listed] == (
+            [] if all(one == WELL for one in sent) else [result["flag"]]
+        )
+        assert (SEVERE in sent) == any(flag.flag == "urgent" for flag in listed)
         assert +steps.worklist().counts == {flag.flag: 1 for flag in listed}
         assert steps.progress().flags[result["flag"]] == 1
         assert sum(

@@ -89,6 +89,15 @@ def after_anothers_result(flag: Flag, result: Evidence) -> Step | None:
     return Step(replace(flag, latest=result, changed=True), "changed")
 
 
+def at_a_later_time(flag: Flag, changed: int) -> Flag:
+    """A closed flag whose finding comes again a week or more on, with so many other values than were decided on.
+
+    A danger sign reads the same each time. It is a new one if it had gone meanwhile, or she was measured again.
+    """
+    had_gone = flag.decided_on and flag.latest.findings != flag.decided_on.findings
+    return replace(flag, decided_on=None) if had_gone or changed > 1 else flag
+
+
 def after_result(flag: Flag, result: Evidence, may_open: bool) -> Step | None:
     """None if the flag stays as it is. `may_open` is false for a visit too far in the past to come back."""
     if flag.state == "closed":

@@ -1,6 +1,7 @@
 """When a visit was, on the district's own clock, and whether that date can be believed."""
 
 import math
+from collections import Counter
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -20,10 +21,13 @@ def first_day(now: datetime, days: int) -> datetime:
     return (now - timedelta(days)).replace(hour=0, minute=0, second=0, microsecond=0)
 
 
-def are_isolated(old: int, new: int, recent: int) -> bool:
+def are_isolated(counts: Counter[str]) -> bool:
     """Whether an upload's old dates look like slips of the hand, and not like a backfill.
 
-    Of its `new` visits, `old` lie before the worklist's window. `recent` of all its rows lie within it.
+    `new_but_old` lie before the worklist's window, and `recent` of all its rows within it.
     Slips are rarer in a large file than in a small one: the limit is 2 of 10 new visits, 5 of 100 and 50 of 10,000.
+    But in January many write last year, and the file then has nothing between those dates and fresh ones.
     """
-    return 0 < old <= min(recent, max(2, math.isqrt(new) // 2))
+    old, new, fresh = counts["new_but_old"], counts["new"], counts["new_and_fresh"]
+    has_last_year = fresh > 0 and fresh + counts["new_a_year_ago"] == new
+    return old > 0 and (has_last_year or old <= min(counts["recent"], max(2, math.isqrt(new) // 2)))

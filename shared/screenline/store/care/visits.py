@@ -114,6 +114,13 @@ def have_same_answers(connection: sa.Connection, first: int, second: int) -> boo
     return all(answers == first_found for answers in others)
 
 
+def count_changed(connection: sa.Connection, first: int, second: int) -> int:
+    """How many of the values that two revisions both have differ."""
+    both = connection.scalars(sa.select(revisions.c.answers).where(revisions.c.id.in_([first, second])))
+    one, *others = map(msgspec.json.decode, both)
+    return sum(one[name] != other[name] for other in others for name in one.keys() & other.keys())
+
+
 def _concerns(connection: sa.Connection, people: Sequence[int]) -> sa.ColumnElement[bool]:
     """Holds for their visits, and for one that is someone else's now but still has an open flag of theirs."""
     flagged = connection.scalars(sa.select(flags.c.visit).where(flags.c.person.in_(people), NOT_CLOSED)).all()

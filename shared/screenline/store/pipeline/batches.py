@@ -95,6 +95,19 @@ def still_waiting(connection: sa.Connection, ids: Sequence[int], stamps: Sequenc
     return list(connection.execute(_STILL_WAITING, {"ids": ids, "stamps": stamps}))
 
 
+def waiting_among(connection: sa.Connection, ids: set[int]) -> set[int]:
+    return set(
+        connection.scalars(sa.select(batches.c.id).where(WAITING, Among(batches.c.id, "ids")), {"ids": ids})
+    )
+
+
+def withdrawn_among(connection: sa.Connection, ids: set[int]) -> set[int]:
+    query = sa.select(batches.c.id).where(
+        batches.c.upload == uploads.c.id, uploads.c.withdrawn_at.is_not(None)
+    )
+    return set(connection.scalars(query.where(Among(batches.c.id, "ids")), {"ids": ids}))
+
+
 def fail(connection: sa.Connection, ids: Sequence[int], cause: str) -> list[str]:
     """Returns their uploads."""
     failed = connection.scalars(

@@ -35,5 +35,4 @@ def slips(connection: sa.Connection, upload: str, before: datetime) -> set[int]:
 
 
 def _has_slips(stored: list[sa.Row]) -> bool:
-    total = sum((Counter(batch.counts) for batch in stored), Counter[str]())
-    return are_isolated(total["new_but_old"], total["new"], total["recent"])
+    return are_isolated(sum((Counter(batch.counts) for batch in stored), Counter[str]()))

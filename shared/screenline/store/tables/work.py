@@ -63,7 +63,7 @@ rescorings = Table(
 
 # Visits to score: a part of an upload or of a rescoring, or those whose flags someone `takes_back`.
 # It is `due_at` for the queue, and a worker holds it until `leased_until`. Null is "at once", and "no one".
-# `displaced` lists revisions whose visit went to another person. They are scored too, or a backlog could lose them.
+# `displaced` lists revisions that are no longer current. They are scored too, or a backlog could lose them.
 batches = Table(
     "batches",
     metadata,

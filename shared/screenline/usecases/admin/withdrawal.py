@@ -14,7 +14,8 @@ from screenline.store.care import flags
 from screenline.store.care.events import Cause, opening_batches
 from screenline.store.care.flags import WITHDRAWN, Stored
 from screenline.store.engine import locks
-from screenline.store.pipeline import batches, members, uploads
+from screenline.store.engine.bulk import microseconds
+from screenline.store.pipeline import batches, members, results, uploads
 from screenline.store.records import contacts
 from screenline.store.records.incoming import MAX_BATCH
 from screenline.store.records.planning.plan import Change
@@ -23,7 +24,7 @@ from screenline.store.records.removing import reopened, withdrawal
 from screenline.store.records.sources import Joined
 from screenline.store.records.writing import moving, revising
 from screenline.store.records.writing.persons import Persons
-from screenline.studies.findings import URGENT
+from screenline.studies.findings import REVIEW, URGENT
 from screenline.usecases.admin.take_back import finish_now
 from screenline.usecases.care.worklist import ListedFlag, describe_flags
 from screenline.usecases.context import Context
@@ -89,6 +90,10 @@ def withdraw_upload(context: Context, caller: Caller, upload: str, with_urgent: 
             moving.move(connection, district, moves, Cause(now, token=caller.token))
             contacts.withdraw(connection, named_until)
             flags.mark_withdrawn(connection, closed)
+            # Values that came since, and that the decision had passed over, now stand on their own.
+            standing = {one.stored.id for one in changes if not one.revised}
+            decided = {one.row.visit for one in flags.load(connection, flags.BY_ID, ids=closed)}
+            Flagging(context, connection, district, row.study, Cause(now)).follow_stored(standing & decided)
             withdrawal.empty(connection, [one.stored.id for one in changes if not one.after.entries])
             own_ids = [one.row.id for one in own_flags]
             order = TakesBack(own_ids, WITHDRAWN, caller.token, with_urgent, shared, settled)
@@ -133,10 +138,12 @@ def _parts(connection: sa.Connection, upload: sa.Row) -> list[Part]:
             elif one.flag.state == "closed" and _goes(one.row.decided_revision, change, own_revisions):
                 closed.append(one.row.id)
         openers = opening_batches(connection, [one.row.id for one in own_flags])
+        flagged_since = _flagged_since(connection, upload, [said.get(one.row.visit, []) for one in own_flags])
         shared = [
             one.row.id
             for one in own_flags
-            if _is_shared(one, changes[one.row.visit], said, openers[one.row.id])
+            if one.row.visit in flagged_since
+            or _is_shared(one, changes[one.row.visit], said, openers[one.row.id])
         ]
         back = {
             visit: known.current(withdrawal.facility_of(said[visit])) for visit in changes if visit in said
@@ -161,6 +168,14 @@ def _goes(revision: int | None, change: Change, own_revisions: set[int]) -> bool
     if revision is None:
         return False
     return change.revised if revision == change.stored.revision else revision in own_revisions
+
+
+def _flagged_since(connection: sa.Connection, upload: sa.Row, said: list[list[Said]]) -> set[int]:
+    """The visits for which a later upload would have opened a flag, if this one's had not been open already."""
+    arrival = microseconds(upload.arrived_at)
+    visit_of = {row.revision: row.visit for rows in said for row in rows if row.arrived_at > arrival}
+    found = results.in_brief(connection, np.array(list(visit_of), np.int64))
+    return {visit_of[row["revision"]] for row in found.to_pylist() if row["level"] >= REVIEW}
 
 
 def _is_shared(flag: Stored, change: Change, said: dict[int, list[Said]], openers: set[int | None]) -> bool:

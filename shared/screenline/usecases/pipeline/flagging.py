@@ -88,14 +88,12 @@ class Flagging:
         """For visits whose flags were removed, although their results stand."""
         self.follow(flag_results.of_visits(self.connection, ids))
 
-    def open_displaced(self, revisions: pa.RecordBatch) -> None:
+    def open_displaced(self, results: pa.RecordBatch) -> None:
         """For those whose visit went to another person, if that was before their own result could open a flag."""
-        rows = self._with_dates(flag_results.of_revisions(self.connection, revisions))
+        rows = self._with_dates(results)
         flagged = self.connection.execute(flags.OF_VISITS, {"ids": rows["visit"].to_numpy()})
         known, is_first = {(row.visit, row.outcome, row.person) for row in flagged}, []
-        rows = rows.filter(mask(rows["may_open"]) & (rows["level"].to_numpy() >= REVIEW)).sort_by(
-            [("level", "descending")]
-        )
+        rows = rows.filter(rows["may_open"]).sort_by([("level", "descending")])
         for result in rows.to_pylist():
             key = result["visit"], result["outcome"], result["person"]
             is_first.append(key not in known)
@@ -159,7 +157,7 @@ class Flagging:
             own = self._own_flag(of_visit, evidence)
             for stored in of_visit:
                 if stored is own:
-                    step = _after_own_result(stored, result, evidence)
+                    step = self._after_own_result(stored, result, evidence)
                     has_flag[place], is_listed[place] = True, (step or stored).flag.state != "closed"
                 else:
                     step = flag_policy.after_anothers_result(stored.flag, evidence)
@@ -168,6 +166,15 @@ class Flagging:
         left_alone = set(taking_back.flags if taking_back else ())
         self._save([update for update in updates if update.stored.row.id not in left_alone])
         return has_flag, is_listed
+
+    def _after_own_result(self, stored: Stored, result: dict[str, Any], evidence: Evidence) -> Step | None:
+        flag, doubtful = stored.flag, stored.row.mark == DOUBTFUL_DATE
+        if result["local_time"] - stored.row.local_time >= ANOTHER_VISIT:
+            flag = replace(flag, lapsed=True)
+            if flag.state == "closed" and flag.decided_on and evidence.level >= REVIEW:
+                changed = visits.count_changed(self.connection, flag.decided_on.revision, evidence.revision)
+                flag = flag_policy.at_a_later_time(flag, changed)
+        return flag_policy.after_result(flag, evidence, result["may_open"] or doubtful)
 
     def _own_flag(self, of_visit: list[Stored], result: Evidence) -> Stored | None:
         """The one among a visit's flags that is for this result's person, or that passes to her."""
@@ -234,13 +241,6 @@ class Flagging:
     def _batch_of_visit(self) -> dict[int, int]:
         in_order = sorted(self.visits_of_batches.items())
         return {visit: batch for batch, own in in_order for visit in own.tolist()}
-
-
-def _after_own_result(stored: Stored, result: dict[str, Any], evidence: Evidence) -> Step | None:
-    flag, doubtful = stored.flag, stored.row.mark == DOUBTFUL_DATE
-    if result["local_time"] - stored.row.local_time >= ANOTHER_VISIT:
-        flag = replace(flag, lapsed=True)
-    return flag_policy.after_result(flag, evidence, result["may_open"] or doubtful)
 
 
 def _after_settled(stored: Stored, result: Evidence, with_urgent: bool) -> Step | None:

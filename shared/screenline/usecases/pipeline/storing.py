@@ -19,12 +19,13 @@ from screenline.store.engine import locks
 from screenline.store.pipeline import batches, members, results, uploads
 from screenline.store.records import contacts, incoming
 from screenline.store.records.incoming import MAX_BATCH, Part
-from screenline.store.records.planning import planner
+from screenline.store.records.planning import overtaken, planner
 from screenline.store.records.planning.plan import Fate, Plan
 from screenline.store.records.writing import writer
 from screenline.usecases.context import Context
 
 YEAR_SLIP_DAYS = 14
+FRESH_DAYS = 62
 
 
 def store_batches(context: Context, messages: Sequence[BatchSubmitted]) -> list[int]:
@@ -111,38 +112,44 @@ def _store(
     local_times = writer.local_times(plan.rows, zone)
     cause = Cause(context.now(), plan.rows["batch"][0].as_py())
     writer.write(connection, district, study, plan, local_times, zone, cause)
-    since = first_day(context.local_now(), context.settings.worklist_days)
-    times = local_times.to_numpy()
-    old = times < np.datetime64(since)
-    # A date of the last few days, but for its year, shows that the file is of the present too.
-    days_past_a_year = (np.datetime64(context.local_now()) - times) // np.timedelta64(1, "D") - 365
-    recent = ~old | ((days_past_a_year >= 0) & (days_past_a_year <= YEAR_SLIP_DAYS))
-    new_but_old = old & (plan.fates == Fate.NEW)
+    kinds = _by_age(context, local_times.to_numpy(), plan.fates == Fate.NEW)
     said = plan.rows.append_column("revision", pa.array(plan.revisions)).select(members.STATEMENT.names)
     ids, starts, sizes = np.unique(plan.rows["batch"].to_numpy(), return_index=True, return_counts=True)
-    lists, counted = {}, []
+    lists, counted, to_score = {}, [], overtaken.by_batch(connection, plan)
     for batch, start, size in zip(ids.tolist(), starts.tolist(), sizes.tolist(), strict=True):
         part = slice(start, start + size)
         lists[batch] = plan.visits[part], said[part]
-        dates = {
-            "recent": int(np.count_nonzero(recent[part])),
-            "new_but_old": int(np.count_nonzero(new_but_old[part])),
-        }
-        displaced = [
-            one.displaced for one in plan.changes if one.displaced and one.row and one.row.batch == batch
-        ]
-        counted.append({"batch": batch, "counts": plan.counts(part) | dates, "displaced": displaced or None})
+        dates = {name: int(np.count_nonzero(rows[part])) for name, rows in kinds.items()}
+        counted.append(
+            {"batch": batch, "counts": plan.counts(part) | dates, "displaced": to_score.get(batch)}
+        )
         upload, number = parts[batch]
         if upload.summary.get("has_contacts"):
-            contacts.settle(connection, upload, number, batch, _owners(connection, plan, part, displaced))
+            contacts.settle(connection, upload, number, batch, _owners(connection, plan, part))
     members.add(connection, lists)
     batches.change_each(connection, counted)
 
 
-def _owners(connection: sa.Connection, plan: Plan, part: slice, displaced: list[int]) -> list[int]:
+def _by_age(context: Context, times: np.ndarray, is_new: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows that `care.visit_dates.are_isolated` counts."""
+    now = context.local_now()
+    old = times < np.datetime64(first_day(now, context.settings.worklist_days))
+    days = (np.datetime64(now) - times) // np.timedelta64(1, "D")
+    # A date of the last few days, but for its year, shows that the file is of the present too.
+    but_for_its_year = (days >= 365) & (days <= 365 + YEAR_SLIP_DAYS)
+    return {
+        "recent": ~old | but_for_its_year,
+        "new_but_old": is_new & old,
+        "new_and_fresh": is_new & (days <= FRESH_DAYS),
+        "new_a_year_ago": is_new & but_for_its_year,
+    }
+
+
+def _owners(connection: sa.Connection, plan: Plan, part: slice) -> list[int]:
     """For each row, a revision of the woman whom it names: its visit's current one, unless she is displaced."""
     current = results.current_revisions(connection, plan.visits[part]).to_pydict()
     of_visit = dict(zip(current["visit"], current["revision"], strict=True))
     owners = np.array([of_visit.get(visit, 0) for visit in plan.visits[part].tolist()])
+    displaced = [change.displaced for change in plan.changes if change.displaced]
     owners[plan.fates[part] == Fate.OUTDATED] = 0
     return np.where(np.isin(plan.revisions[part], displaced), plan.revisions[part], owners).tolist()

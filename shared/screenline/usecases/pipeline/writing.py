@@ -20,6 +20,7 @@ from screenline.store.records.incoming import batch_of
 from screenline.store.reports import uncounted
 from screenline.studies.findings import FLAGS, NONE, REVIEW, UNKNOWN
 from screenline.usecases.context import Context
+from screenline.usecases.pipeline.displaced import follow_displaced
 from screenline.usecases.pipeline.flagging import Flagging, TakesBack
 
 log = logging.getLogger(__name__)
@@ -61,11 +62,12 @@ def _write(context: Context, connection: sa.Connection, message: BatchScored, wa
     news = _that_differ(connection, fresh.filter(is_current), standing, list(lists))
     displaced = [revision for batch in waiting for revision in batch.displaced or ()]
     is_displaced = ~is_current & np.isin(fresh["revision"].to_numpy(), displaced)
-    # Their results go first, since the flags that they open are loaded again for whoever came after.
+    # Their results go first, since the flags that they open are loaded again for whatever came after.
+    overtaken = set[int]()
     if is_displaced.any():
         theirs = fresh.filter(is_displaced)
         results.add(connection, theirs, message.deployment, replace=True)
-        flagging.open_displaced(theirs.select(["visit", "revision"]))
+        overtaken = follow_displaced(flagging, theirs.select(["visit", "revision"]))
         fresh, is_current = fresh.filter(~is_displaced), is_current[~is_displaced]
     too_old = flagging.follow(
         news.append_column("deployment", pa.repeat(message.deployment, len(news))), takes_back
@@ -73,6 +75,8 @@ def _write(context: Context, connection: sa.Connection, message: BatchScored, wa
     results.add(
         connection, fresh, message.deployment, replace=message.deployment in standing["deployment"].to_numpy()
     )
+    if overtaken:  # Their current results may have been written before.
+        flagging.follow_stored(overtaken)
     uncounted.add(connection, district, _to_count(fresh, standing))
     if takes_back:
         flagging.take_back(takes_back)

@@ -35,8 +35,12 @@ def remove_visits(claim: Claim, connection: sa.Connection, removals: Mapping[int
         ids = [visit for visit in removals if removals[visit] == how]
         withdrawal.empty(connection, ids)
         connection.execute(_MARK, {"ids": ids, "removed_as": how})
-        still_open = connection.execute(flags.OF_VISITS.where(flags.NOT_CLOSED), {"ids": ids})
-        flagging.take_back(TakesBack([flag.id for flag in still_open], f"{how} at source"))
+        found = connection.execute(flags.OF_VISITS, {"ids": ids}).all()
+        # The registry may give the id to someone else, whom a decision on these values must not hide.
+        flags.mark_withdrawn(connection, [flag.id for flag in found if flag.state == "closed"])
+        flagging.take_back(
+            TakesBack([flag.id for flag in found if flag.state != "closed"], f"{how} at source")
+        )
         batches.outdate_counts(connection, district, study)
         audit.record(connection, claim.caller, f"visits {how} at their source", context.now(), study, ids)
     claim.count(connection, Counter(removed=len(removals)))
