@@ -289,7 +289,9 @@ def test_a_second_clinics_woman_1_is_not_taken_for_the_firsts(district, clerk):
 
 def test_a_file_whose_ids_are_other_womens_is_asked_where_it_is_from(admin, clerk):
     def register(*ages):
-        return b"record_id,age,BP\n" + b"".join(b"%d,%d,170/115\n" % row for row in enumerate(ages))
+        return b"record_id,age,BP\n" + b"".join(
+            b"%d,%d,%d/115\n" % (own, age, 150 + age) for own, age in enumerate(ages)
+        )
 
     send(clerk, register(20, 25, 30))
     asked = check(clerk, register(35, 18, 22))

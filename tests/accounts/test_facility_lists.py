@@ -126,6 +126,8 @@ class TestFacilityLists(WithSteps):
         assert len(places(steps)) == 4
         assert load(steps).erased_visits == 2
         assert [row.record_id for row in steps.rows(tables.visits)] == ["q", "1"]
+        assert steps.upload(at("K01", SEVERE, "q2", subject_id="q", age=45)).new == 1
+        assert steps.upload(at("K01", SEVERE, "q3", subject_id="q")).counts["erased"] == 1
         assert stop_and_restore(steps, file).erased_visits == 2
 
     def test_an_erasure_after_a_merge_outlives_a_backup_from_before_it(self, steps, tmp_path):

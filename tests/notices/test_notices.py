@@ -190,9 +190,11 @@ class TestNotices(WithClinic):
         clinic.upload(emergency("planned"))
         clinic.plan()
         clinic.restart(mail_url=None)
+        clinic.time += timedelta(days=2)
+        running = Deliveries(clinic.context)
         clinic.upload(emergency("meanwhile"))
         clinic.time += timedelta(hours=23)
-        Deliveries(clinic.context).step()
+        running.step()
         assert read_health(clinic.context).waiting_since["north", "mail"] < clinic.time
         clinic.restart(mail_url=clinic.mail.url)
         assert ("amina", "2 urgent flags at Kalai") in clinic.wait()

@@ -125,6 +125,8 @@ def test_fhir_needs_no_sorting_no_lists_no_history_and_no_questionnaires(
 class WithDiagnoses(PlainFhir):
     """Convulsions are all that the Encounter `e99` has."""
 
+    changes = {}
+
     def serve(self, request):
         if request.path != "/Condition":
             return super().serve(request)
@@ -136,7 +138,7 @@ class WithDiagnoses(PlainFhir):
             "encounter": {"reference": "Encounter/e99"},
         }
         is_found = request.query.get("encounter", "Encounter/e99") == "Encounter/e99"
-        return Answer({"resourceType": "Bundle", "entry": [{"resource": sign}] * is_found})
+        return Answer({"resourceType": "Bundle", "entry": [{"resource": sign | self.changes}] * is_found})
 
 
 @against(WithDiagnoses)
@@ -148,10 +150,25 @@ def test_diagnoses_are_read_once_they_are_shown_and_their_loss_fails_the_pull(re
     registry.refused = {}
     assert (source.pull(), steps.listed()) == ({"new": 1}, [("e99", "urgent")])
 
-    source.add_as_the_command_does()
     registry.refused = {"/Condition": 403}
     assert "403" in source.attempt().cause
     assert source.stored() == ["e1", "e99"]
+
+
+@against(WithDiagnoses)
+@pytest.mark.parametrize(
+    ("changes", "flags"),
+    [
+        ({"recordedDate": "2015-03-01"}, 0),
+        ({"encounter": {"identifier": {"value": "7"}}}, 1),
+        ({"encounter": {"identifier": {"value": "7"}}, "code": {"text": "Normal pregnancy"}}, 0),
+    ],
+    ids=["long ago", "by identifier", "no sign"],
+)
+def test_a_diagnosis_needs_no_other_date_and_no_reference(registry, source, steps, changes, flags):
+    registry.changes = changes
+    source.pull()
+    assert (source.pull(full=True), len(steps.flags())) == ({}, flags)
 
 
 class SortedAtFirst(PlainFhir):

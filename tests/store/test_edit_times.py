@@ -48,13 +48,14 @@ class TestEditTimes(WithSteps):
 
     @pytest.mark.parametrize("zone", [DHAKA, LIMA])
     @pytest.mark.parametrize("local", ["older", "newer"])
-    def test_a_time_without_a_zone_is_the_districts(self, steps, zone, local):
+    def test_dhis2s_local_times_and_its_times_in_utc_are_put_in_order(self, steps, zone, local):
         steps = with_settings(steps, timezone=zone)
         older, newer = (
             (on_the_wall(31, zone), ago(30)) if local == "older" else (ago(31), on_the_wall(30, zone))
         )
-        steps.upload(visit(SEVERE, edited_at=newer))
-        assert steps.upload(visit(WELL, edited_at=older)).outdated == 1
+        event = {"event": "a", "programStage": "s"}
+        steps.upload(SEVERE | event | {"updatedAt": newer})
+        assert steps.upload(WELL | event | {"updatedAt": older}).outdated == 1
 
     def test_an_odk_submission_that_was_never_edited_dates_from_its_making(self, steps):
         def submission(values, updated):

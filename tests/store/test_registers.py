@@ -10,6 +10,7 @@ from screenline.errors import Conflict
 from screenline.store import tables
 from screenline.usecases.intake import accept
 from tests.store.steps import Steps, WithSteps, as_csv, days_ago, pressure, visit
+from tests.store.test_corrections import mended
 from tests.system import SEVERE, WELL
 
 
@@ -22,8 +23,10 @@ def lines(count, first=0):
 
 
 def women(ages, key="record_id", day=0):
+    """Each age has a pressure of its own."""
     return [
-        WELL | {key: str(number), "age": age, "observed_at": days_ago(day)} for number, age in enumerate(ages)
+        pressure(70 + age, 60, age=age, observed_at=days_ago(day)) | {key: str(number)}
+        for number, age in enumerate(ages)
     ]
 
 
@@ -96,11 +99,61 @@ class TestRegisters(WithSteps):
             other.upload(*theirs)
         assert other.upload(*theirs, mapping="bera").new == 4
 
+    def test_its_own_earlier_rows_do_not_make_a_second_clinic_the_first(self, steps):
+        other, earlier = someone_else(steps), women(range(40, 46), day=3)
+        other.upload(*earlier)
+        steps.upload(*women([20, 25, 30]))
+        with pytest.raises(Conflict):
+            other.upload(*earlier, *women([31, 19, 22]))
+
+    def test_a_colleague_may_correct_any_number_of_ages(self, steps):
+        steps.upload(*(rows := women([52, 62, 49])))
+        assert someone_else(steps).upload(*(row | {"age": 25} for row in rows)).corrected == 3
+
+    def test_a_register_is_known_by_its_fullest_copy_and_when_it_names_its_facility(self, steps):
+        steps.upload(as_csv(lines(40)))
+        steps.upload(as_csv(lines(20)))
+        assert steps.upload(as_csv([row | {"facility": "Kalai"} for row in lines(45)])).new == 5
+
+    def test_a_longer_register_brings_back_no_one_erased_and_takes_another_in_her_line(self, steps):
+        steps.upload(as_csv(lines(20)))
+        steps.erase_record("6")
+        for count in (21, 22):
+            upload = steps.upload(as_csv(lines(count)))
+            assert (upload.new, upload.counts["erased"]) == (1, 1)
+        rows = lines(22)
+        rows[5]["age"] = 40
+        assert steps.upload(as_csv(rows)).new == 1
+
+    def test_a_mended_age_holds_in_the_longer_register(self, steps):
+        rows = lines(21)
+        rows[3]["age"] = 92
+        steps.upload(mended(steps.problem_rows(steps.upload(as_csv(rows[:20]))), age="29"))
+        assert (steps.upload(as_csv(rows)).new, steps.answers("4")["age"]) == (1, "29")
+
+    @pytest.mark.parametrize(
+        ("first", "then", "values", "fate"),
+        [
+            ("T09:30:17", "T09:30", SEVERE, "unchanged"),
+            ("T09:30:17", "T09:30", SEVERE | {"heart_rate": 90}, "corrected"),
+            ("T09:30:17Z", "T09:30:17", SEVERE, "unchanged"),
+            ("T09:30", "", SEVERE, "unchanged"),
+            ("", "T09:30", SEVERE, "corrected"),
+            ("T09:30", "", WELL, "new"),
+            ("T09:30", "T09:45", SEVERE, "new"),
+        ],
+    )
+    def test_a_time_that_is_saved_less_exactly_is_the_same_visits(self, steps, first, then, values, fate):
+        steps.upload(visit(SEVERE, observed_at=days_ago(1) + first))
+        row = visit(values, observed_at=days_ago(1) + then)
+        assert getattr(steps.upload(row), fate) == 1
+        assert steps.upload(row, visit(WELL, "b")).unchanged == 1
+
     def test_corrections_and_other_days_are_not_taken_for_another_clinic(self, steps):
         ages, other = list(range(20, 28)), someone_else(steps)
         first = women(ages)
         steps.upload(*first)
         assert other.upload(*women([40, 40, 40, *ages[3:]])).corrected == 3
         assert other.upload(*women([50] * 8, day=3)).new == 8
-        assert steps.upload(*women([60] * 8)).corrected == 8  # She sent some of them herself.
+        assert steps.upload(*women([60] * 8)).corrected == 8
         assert other.upload(*first).id

@@ -126,3 +126,24 @@ class TestTakingAFacility(WithSteps):
         steps.upload(at("Kalai", subject_id="1"))
         steps.erase_person("1")
         assert (stop_and_restore(steps, file).erased_visits, subjects(steps)) == (1, ["other"])
+
+    @pytest.mark.parametrize("by", ["person", "record"])
+    def test_a_woman_who_is_stored_under_an_erased_id_keeps_her_rows_without_an_age(self, steps, by):
+        steps.upload(unplaced(subject_id="1", observed_at=days_ago(200)))
+        steps.erase_person("1") if by == "person" else steps.erase_record("1")
+        steps.upload(at("Kalai", OLDER, subject_id="1", observed_at=days_ago(9)))
+        assert steps.upload(at("Kalai", SEVERE, subject_id="1", age=None)).new == 1
+        assert steps.upload(at("Kalai", subject_id="1", observed_at=days_ago(2))).counts["erased"] == 1
+
+    def test_an_erased_record_stays_away_under_its_own_subject_whatever_her_age(self, steps):
+        steps.upload(at("Kalai", subject_id="P71", age=72, observed_at=days_ago(9)))
+        steps.erase_record("1")
+        assert steps.upload(at("Kalai", subject_id="P71")).counts["erased"] == 1
+
+    def test_a_restore_finds_a_visit_whose_subject_and_facility_have_changed_since(self, steps, tmp_path):
+        steps.upload(unplaced(subject_id="P17"))
+        file = backed_up(steps, tmp_path / "monday")
+        steps.upload(unplaced(subject_id="P71"))
+        steps.upload(at("Kalai", subject_id="P71"))
+        steps.erase_person("P71")
+        assert (stop_and_restore(steps, file).erased_visits, subjects(steps)) == (1, [])

@@ -9,6 +9,14 @@ AHEAD = timedelta(days=1)
 """A date further ahead than this is doubtful. A clock in another zone may be ahead by less."""
 ANOTHER_VISIT = timedelta(days=7)
 """Undated values that come this much later than those before are more likely a new visit than a correction."""
+DAY, MINUTE, SECOND = len("2026-03-24"), len("2026-03-24T14:05"), len("2026-03-24T14:05:17")
+
+
+def is_rougher(one: str | None, other: str | None) -> bool:
+    """Whether a date as it is stored is the other without its zone, its seconds or its time."""
+    if one is None or other is None or one == other:
+        return False
+    return one in (other[:DAY], other[:SECOND], f"{other[:MINUTE]}:00")
 
 
 def local(moment: datetime, zone: ZoneInfo) -> datetime:

@@ -43,7 +43,7 @@ def read(
 
     Raises `Refused` if any of it cannot be read. `progress` is told the number of rows seen so far.
     A visit whose readings were all taken back is a record only if `removals` says that it is stored.
-    A date such as 05/01/2027 is not read as one that lies after `today`. `zone` is that of edit times without one.
+    A date such as 05/01/2027 is not read as one that lies after `today`. `zone` is the district's.
     """
     planner = planner_for(study, mapping or NO_MAPPING)
     lone = lone_record(planner, sources)

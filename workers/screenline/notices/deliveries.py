@@ -11,7 +11,7 @@ from screenline.usecases.notices import feeds
 from screenline.usecases.notices.planning import NOTICES, districts_to_plan, plan_notices
 from screenline.usecases.notices.recipients import notices_are_on
 from screenline.usecases.notices.sending import notices_due, send_notice
-from screenline.usecases.notices.switching import switch_notices
+from screenline.usecases.notices.switching import switch_notices, turn_off
 
 SENDERS = 4
 """For one channel of one district, so that an upload for all its facilities is soon told."""
@@ -23,7 +23,7 @@ class Deliveries:
     def __init__(self, context: Context) -> None:
         self.context, self._lanes, settings = context, Lanes(), context.settings
         check_gateways(settings)
-        self._lacks_its_gateway = switch_notices(context)
+        self._off_at = switch_notices(context)
         self._webhooks = {(feeds.reader_of(one), one.district): one for one in settings.webhooks}
         for reader, district in self._webhooks:
             feeds.begin_reading(context, reader, district)
@@ -31,8 +31,9 @@ class Deliveries:
 
     def step(self) -> None:
         context, telling = self.context, notices_are_on(self.context.settings)
-        if self._lacks_its_gateway:
-            self._lacks_its_gateway = switch_notices(context)
+        if self._off_at and self._off_at <= context.now():
+            turn_off(context)
+            self._off_at = None
         if not (telling or self._webhooks or self._topic):
             return
         behind = feeds.readers_behind(context)

@@ -14,11 +14,10 @@ NOT_FOUND = "a search by its Encounter or Patient does not find its readings"
 
 
 def visits_showing(server: FhirServer, readings: list[Row]) -> list[Record]:
-    unplaced = [one for one in readings if not visit_of(one) and _may_matter(one)]
-    faults = [Record(f"{one['resourceType']}:{one['id']}", fault=NO_REFERENCE) for one in unplaced]
+    unplaced = [_on_its_own(one) for one in readings if not visit_of(one) and _may_matter(one)]
     # Each of these visits has just shown a reading, so one that comes back empty was not deleted.
     found = visits(server, set(map(visit_of, readings)))
-    return faults + [one if one.lines or one.removed_as else one._replace(fault=NOT_FOUND) for one in found]
+    return unplaced + [one if one.lines or one.removed_as else one._replace(fault=NOT_FOUND) for one in found]
 
 
 def visits(server: FhirServer, ids: set[str]) -> Iterator[Record]:
@@ -55,6 +54,14 @@ def _readings(server: FhirServer, ids: list[str]) -> dict[str, list[Row]]:
 
 def _referenced(server: FhirServer, resources: list[Row], key: str, kind: str) -> dict[str, Row]:
     return server.resources(kind, {target(one, key, kind) for one in resources} - {""})
+
+
+def _on_its_own(reading: Row) -> Record:
+    """Most diagnoses are no danger sign, and so no fault. One that is can do without the rest of its visit."""
+    own_id = f"{reading['resourceType']}:{reading['id']}"
+    if reading["resourceType"] == DIAGNOSIS:
+        return Record(own_id, as_lines([reading]), may_be_unrelated=True)
+    return Record(own_id, fault=NO_REFERENCE)
 
 
 def _may_matter(reading: Row) -> bool:

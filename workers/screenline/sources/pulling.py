@@ -65,6 +65,11 @@ class Pull:
     def _pull(self, source: Source, client: Client) -> float:
         """Returns in how many seconds the next pull is due."""
         claim, mapping = self._claim, parse_mapping(self._claim.source.mapping, source.name)
+        if (wider := source.with_all_offered(client)) != source:
+            source = wider
+            claim.save(definition=msgspec.to_builtins(source))
+            if claim.source.passed_at:
+                claim.begin_full_pass()
         if since := claim.source.since:
             self._deliver(source.pages(client, mapping, since - source.OVERLAP, None))
             _require_people(source, client)

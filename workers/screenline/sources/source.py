@@ -81,6 +81,10 @@ class Source(Section, frozen=True, kw_only=True, omit_defaults=True, tag_field="
         """With the keys filled in that depend on what its registry offers. This is how it is stored."""
         return self
 
+    def with_all_offered(self, client: Client) -> Self:
+        """With what its registry has come to offer since. Each pull asks."""
+        return self
+
     @property
     def caveat(self) -> str:
         """What it goes without, for the operator who adds it."""

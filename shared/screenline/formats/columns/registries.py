@@ -36,6 +36,8 @@ class Registry(Section, frozen=True):
     """It makes each id itself, so an id names one visit wherever it is sent from."""
     whole_events: bool = False
     """A row is a whole form, so an answer that it leaves out is blank."""
+    local_clock: bool = False
+    """Some of its exports give edit times on the district's clock with no zone, and others in UTC."""
     repeats: tuple[Repeats, ...] = ()
     dates: tuple[str, ...] = ()
     """The headers of a form's own date, the best first. `{form}` is the name of the form with the study's fields."""

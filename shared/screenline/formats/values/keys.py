@@ -165,13 +165,12 @@ class Dates:
         days = clocks.split(cells).days
         return each_distinct(days, lambda cell: (moment := self.moment(cell)) and moment.date().isoformat())
 
-    def instants(self, cells: pa.Array, zone: tzinfo) -> pa.Array:
-        """A time that names no zone is in this one, unless it counts seconds since 1970."""
+    def instants(self, cells: pa.Array, clock: tzinfo) -> pa.Array:
+        """To put them in order. A time that names its zone is first set to the `clock` of those that name none."""
 
         def instant(cell: str) -> datetime | None:
-            own_zone = UTC if dates.EPOCH.fullmatch(cell.strip()) else zone
             moment = self.moment(cell)
-            return moment and moment.replace(tzinfo=moment.tzinfo or own_zone)
+            return moment and (moment.astimezone(clock) if moment.tzinfo else moment).replace(tzinfo=UTC)
 
         return each_distinct(cells, instant, MOMENT)
 

@@ -109,9 +109,9 @@ def latest_of_source(
 ) -> list[sa.Row]:
     """Newest first, among the caller's `RECENT` uploads: those that stand, and have at least so many records."""
     recent = _newest(caller).limit(RECENT).subquery()
-    query = sa.select(*recent.c["id", "sender", "received", "batch_size"]).filter_by(
-        study=study, withdrawn_at=None
-    )
+    query = sa.select(
+        *recent.c["id", "sender", "received", "batch_size", "file_hash", "arrived_at"]
+    ).filter_by(study=study, withdrawn_at=None)
     query = query.where(sa.func.coalesce(recent.c.mapping, "") == source, recent.c.received >= fewest)
     return list(connection.execute(query.order_by(recent.c.arrived_at.desc())))
 

@@ -167,9 +167,12 @@ def _by_source(connection: sa.Connection, district: str, target: Record | Person
                 one = holding(visit.source, erasure.typed_at(visit))
                 one.visits.append(visit)
                 if target.observed_at is None:
-                    whole = erasure_marks.of_record(visit.study, visit.source, visit.record_id)
+                    record = visit.study, visit.source, visit.record_id
+                    whole = [erasure_marks.of_record(*record)]
+                    if visit.subject_id not in (None, visit.record_id):
+                        whole.append(erasure_marks.of_named_record(*record, visit.subject_id))
                     years = () if visit.id_names_visit else years_of([visit])
-                    one.marks += erasure_marks.placed([whole], facilities, erasure.typed_at(visit), years)
+                    one.marks += erasure_marks.placed(whole, facilities, erasure.typed_at(visit), years)
     else:
         for person in erasure.persons_with(connection, district, target.subject_id):
             one = holding(person.source, person.facility)

@@ -75,7 +75,7 @@ def batches_of(
 
 
 def prepared(reading: Reading, size: int, sent: SentFiles, places: Places) -> Iterator[pa.RecordBatch]:
-    """Its records in the shape of stored ones, only to compare them with those."""
+    """Its records in the shape of stored ones, only to compare them with those. Their sources lack the file's hash."""
     for records in batches_of(reading, size, sent, "", None, places):
         yield incoming.prepare([incoming.Part(records, 0, datetime.now(UTC))])
 

@@ -1,6 +1,8 @@
 """Turns notices on and off. A server that was started without its gateway by mistake loses none."""
 
-from screenline.store.notices import cursors, events, outbox, unanswered
+from datetime import datetime
+
+from screenline.store.notices import cursors, outbox, unanswered
 from screenline.usecases.context import Context
 from screenline.usecases.notices.feeds import begin_reading
 from screenline.usecases.notices.planning import NOTICES
@@ -8,29 +10,21 @@ from screenline.usecases.notices.recipients import notices_are_on
 from screenline.usecases.notices.sending import PATIENCE
 
 
-def switch_notices(context: Context) -> bool:
-    """As the settings say. Without a gateway, all waits as for one that fails, and only then do they go off.
-
-    Returns whether it is waiting, and so must be called again.
-    """
+def switch_notices(context: Context) -> datetime | None:
+    """On, if the settings say so. If they were on and have no gateway now, returns when to `turn_off`."""
     if notices_are_on(context.settings):
         begin_reading(context, NOTICES)
-        return False
+        return None
     with context.db.read() as connection:
-        known = cursors.load(connection)
-        if not known.of(NOTICES, cursors.EVERY_DISTRICT):
-            return False
-        waiting_since = [notice.at for notice in outbox.waiting(connection)] + [
-            events.waiting_since(connection, district, cursor.position)
-            for district in events.latest(connection)
-            if (cursor := known.of(NOTICES, district))
-        ]
-    if not any(since and since <= context.now() - PATIENCE for since in waiting_since):
-        return True
+        were_on = cursors.load(connection).of(NOTICES, cursors.EVERY_DISTRICT)
+    return context.now() + PATIENCE if were_on else None
+
+
+def turn_off(context: Context) -> None:
+    """What has happened since the gateway went, and what happens from now on, is never told."""
     with context.db.write() as connection:
         cursors.forget(connection, NOTICES)
         unanswered.drop_all(connection)
         outbox.end(
             connection, outbox.waiting(connection), "given up", context.now(), "notices were turned off"
         )
-    return False

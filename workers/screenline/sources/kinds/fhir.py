@@ -1,7 +1,6 @@
 """A FHIR R4 server. A change only tells which visit moved, and the visit is then fetched whole."""
 
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -24,7 +23,7 @@ class Fhir(Source, frozen=True, kw_only=True, tag="fhir"):
     searches: tuple[str, ...] = MEASURED
     write_back: bool = False
     diagnoses: bool = False
-    """True if its registry showed Conditions when it was added. If not, each pull asks again."""
+    """True if its registry has shown Conditions. Until then each pull asks, and from then on a refusal fails it."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,9 +55,17 @@ class Fhir(Source, frozen=True, kw_only=True, tag="fhir"):
             with if_offered():
                 FhirServer(client, self.base).sample(search)
                 offered.append(search)
-        searches, diagnoses = tuple(offered) or self.searches, self._shows_diagnoses(client)
-        source = msgspec.structs.replace(self, searches=searches, diagnoses=diagnoses)
-        return source.asked_for_people(client)
+        source = msgspec.structs.replace(self, searches=tuple(offered) or self.searches)
+        return source.with_all_offered(client).asked_for_people(client)
+
+    def with_all_offered(self, client: Client) -> Self:
+        if not self.diagnoses:
+            with if_offered():
+                server = FhirServer(client, self.base)
+                server.sample(DIAGNOSIS, encounter="Encounter/0")
+                server.sample(DIAGNOSIS, _lastUpdated="gt2000-01-01T00:00:00Z")
+                return msgspec.structs.replace(self, diagnoses=True)
+        return self
 
     def pages(
         self, client: Client, mapping: Mapping, since: datetime | None, resume: str | None
@@ -105,17 +112,11 @@ class Fhir(Source, frozen=True, kw_only=True, tag="fhir"):
 
     def _server(self, client: Client) -> FhirServer:
         """Where `searches` takes part of a server, a diagnosis alone must not bring in someone from the rest."""
-        if DIAGNOSIS in _kinds(self.searches) or not self._shows_diagnoses(client):
+        if DIAGNOSIS in _kinds(self.searches) or not self.diagnoses:
             return FhirServer(client, self.base, self.searches)
         if any("?" in search for search in self.searches):
             return FhirServer(client, self.base, self.searches, beside=[DIAGNOSIS])
         return FhirServer(client, self.base, [*self.searches, DIAGNOSIS])
-
-    def _shows_diagnoses(self, client: Client) -> bool:
-        with nullcontext() if self.diagnoses else if_offered():
-            FhirServer(client, self.base).sample(DIAGNOSIS, encounter="Encounter/0")
-            return True
-        return False
 
 
 def _kinds(searches: Collection[str]) -> set[str]:

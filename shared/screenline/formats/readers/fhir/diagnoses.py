@@ -1,6 +1,6 @@
 """Tells a Condition that was found at a visit from one of the patient's past."""
 
-from screenline.formats.readers.fhir.resources import Concept, Meta, Part, Reference, Resource
+from screenline.formats.readers.fhir.resources import Concept, Meta, Part, Reference, Resource, When
 
 OVER = {"inactive", "remission", "resolved"}
 RULED_OUT = {"refuted", "entered-in-error"}
@@ -15,6 +15,8 @@ class Condition(Part, frozen=True):
     category: tuple[Concept, ...] = ()
     clinicalStatus: Concept = Concept()
     verificationStatus: Concept = Concept()
+    recordedDate: When = ""
+    onsetDateTime: When = ""
 
     @property
     def is_of_its_encounter(self) -> bool:

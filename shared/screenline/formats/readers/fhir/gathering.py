@@ -40,6 +40,8 @@ class Fhir:
         self.parties = Parties(planner, self.references)
         self.found: dict[tuple[str, str, int], Found] = {}
         self.deleted: set[str] = set()
+        self.diagnosed: dict[str, str] = {}
+        """When each Condition was. It dates only a visit that has no other date."""
         self.births: dict[str, str] = {}
         self.encounters: dict[str, tuple[Resource, str]] = {}
         """Each with its subject. Like `births`, by every target that may stand for it."""
@@ -120,6 +122,7 @@ class Fhir:
             return False
         reading = condition.as_reading()
         self._keep_values(reading, reading.name(url), reading, url)
+        self.diagnosed[reading.name(url)] = condition.recordedDate or condition.onsetDateTime
         return True
 
     def _resource(self, resource: Resource, url: str) -> None:
@@ -211,6 +214,7 @@ class Fhir:
         encounter = self.encounters.get(record, NO_ENCOUNTER)[0] if first.encounter else NO_ENCOUNTER[0]
         counted = [found for found in visit if not found.void] or visit
         day = max([found.time for found in counted])[:10] or encounter.period.start[:10]
+        day = day or max(self.diagnosed.get(found.name, "") for found in counted)[:10]
         edits = list({found.edited: None for found in visit})
         edited = max(edits, key=instant) if len(edits) > 1 else edits[0]
         row: dict[str, Any] = {

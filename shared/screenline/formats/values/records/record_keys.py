@@ -69,9 +69,8 @@ class RecordKeys:
         made["_names_visit"] = repeated(is_unique, pa.bool_(), len(rows))
         if "_names_visit" in raw:
             made["_names_visit"] = pc.coalesce(raw["_names_visit"], made["_names_visit"])
-        if edits := [
-            self.dates[key].instants(raw[f"_{key}"], self.zone) for key in EDITS if f"_{key}" in raw
-        ]:
+        clock = self.zone if plan.registry.local_clock else UTC
+        if edits := [self.dates[key].instants(raw[f"_{key}"], clock) for key in EDITS if f"_{key}" in raw]:
             made["edited_at"] = pc.coalesce(*edits)
         seen = repeated(None, TEXT, len(rows))
         if (written := raw.get(f"_{visit.date}")) is not None:

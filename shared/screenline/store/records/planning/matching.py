@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from screenline.care.merging import ages_differ
+from screenline.care.merging import AGE, ages_differ
+from screenline.care.visit_dates import DAY, is_rougher
 from screenline.store.records import statements
 from screenline.store.records.incoming import Key, Row, former_ids, former_key
 from screenline.store.records.planning import likeness
@@ -77,7 +78,7 @@ class Matcher:
         among_several: list[Way] = [self._by_its_person, self._by_its_former_values]
         if self.distinct_ids and len(self._by_record_id) == len(self.by_id):
             among_several = []
-        ways: list[Way] = [self._by_its_key, self._by_its_origin, self._by_its_id]
+        ways: list[Way] = [self._by_its_key, self._by_its_origin, self._by_its_id, self._by_its_rough_time]
         try_each([*among_several, *ways], lambda row, visit: row.facility == visit.facility, range(len(rows)))
 
         stored_at = {visit.facility for visit in self.by_id.values()}
@@ -147,11 +148,23 @@ class Matcher:
             under_key = self._by_key.get((source, row.record_id, row.key_date, row.repeat), [])
             yield from _twins_by_likeness(row, under_key)
 
+    def _by_its_rough_time(self, row: Row) -> Iterator[StoredVisit]:
+        """A spreadsheet drops seconds and zones, and an export may drop the time. A day alone needs the same values."""
+        sources = self.joined.with_others(row.source)
+        for visit in self._by_record_id.get(row.record_id, ()) if row.key_date else ():
+            times = row.key_date, visit.observed_at
+            if visit.source in sources and (is_rougher(*times) or is_rougher(*reversed(times))):
+                has_minutes = all(len(time or "") > DAY for time in times)
+                if same_values(row, visit) or (has_minutes and likeness.may_be_hers(row, visit)):
+                    yield visit
+
     def _by_its_origin(self, row: Row) -> Iterator[StoredVisit]:
         """The same row of the same file, or the visit that a problem row was made from."""
         visit = self.by_id.get(row.same_as or 0)
-        if visit and not ages_differ(statements.unpack_visit(visit), statements.said_by(row)):
-            yield visit
+        if visit:
+            stored, said = statements.unpack_visit(visit), statements.said_by(row)
+            if AGE in stored.mended or not ages_differ(stored, said):
+                yield visit
         visit = self.by_id.get(self._mended.get(row.mends or 0, 0))
         if visit and (visit.source, visit.record_id) == (row.source, row.record_id):
             yield visit

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from screenline.care import merging, ordering
 from screenline.care.merging import SUBJECT, Statement
+from screenline.care.visit_dates import is_rougher
 from screenline.store.engine.database import Database
 from screenline.store.pipeline import members
 from screenline.store.records import statements
@@ -101,6 +102,8 @@ def _plan_one_by_one(
     said_since = replaying.by_visit(others.said_after(since, np.array([one.id for *_, one in matched])))
     pulled = functools.cache(functools.partial(sources.was_pulled, connection))
     for place, row, stored in matched:
+        if is_rougher(row.observed_at, stored.observed_at) and not row.id_names_visit:
+            row = row._replace(observed_at=stored.observed_at)
         past = Past(functools.partial(history_of, stored.id), said_since.get(stored.id, []), pulled)
         before = statements.unpack_visit(stored)
         if past.rows and stored.revision:

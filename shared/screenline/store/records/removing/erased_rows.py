@@ -7,16 +7,17 @@ import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
+from screenline.care.merging import born_apart
 from screenline.store.access.facilities import directory
 from screenline.store.engine.database import Database
 from screenline.store.records import sources
 from screenline.store.records.incoming import ERASED, FormerKey, Row, as_rows, former_key
+from screenline.store.records.removing import erasure
 from screenline.store.records.removing.erasure_marks import (
     NO_FACILITY,
     Mark,
     Marks,
-    of_freed_id,
-    of_named_visit,
+    of_named_record,
     of_person,
     of_record,
     of_visit,
@@ -61,10 +62,9 @@ def erased(
             for source in every_source() if row.has_random_id else own:
                 yield of_record(study, source, key.record_id or "")
                 visit = study, source, key.record_id or "", key.observed_at
-                if key.subject_id and source in own and known.has(of_freed_id(*visit[:3]), places):
-                    yield of_named_visit(*visit, key.subject_id)
-                else:
-                    yield of_visit(*visit)
+                yield known.of_her_visit(visit, key.subject_id if source in own else None, places)
+                if key.subject_id:
+                    yield of_named_record(*visit[:3], key.subject_id)
                 if row.id_names_visit and key.observed_at:
                     yield of_visit(study, source, key.record_id or "", None)
             for source in joined.with_others(sources.without_file(row.source)) if key.subject_id else ():
@@ -74,15 +74,34 @@ def erased(
         if row.same_as == ERASED:
             return True
         places, born = places_at(row.facility), birth_year(row)
-        return any(
-            known.has(mark, places, born if _is_typed(mark, row) else None) for mark in marks(row, places)
-        )
+        holding = [mark for mark in marks(row, places) if _holds(known, mark, row, places, born)]
+        if not holding or not all(
+            _is_typed(mark, row) and not _is_her_own_day(known, mark, places) for mark in holding
+        ):
+            return bool(holding)
+        # Another woman may have been stored under the id since. Her rows are hers, even without her age.
+        stored = erasure.years_under_ids(connection, district, study, row, joined.with_others(row.source))
+        hers = (year for year in stored if not born_apart(year, born))
+        return all(any(known.has(mark, places, year) for mark in holding) for year in hers)
 
     doubted = known.may_concern(rows["record_id"]) | known.may_concern(rows["subject_id"])
     for name in ("same_as", "former_key"):
         doubted |= rows[name].is_valid().to_numpy(zero_copy_only=False)
     found[doubted] = list(map(is_erased, as_rows(rows.filter(doubted))))
     return found
+
+
+def _holds(known: Marks, mark: Mark, row: Row, places: list[str], born: int | None) -> bool:
+    """Her age can show another woman where only one of the two has a facility.
+
+    It also can under a record id, since registers start again from 1. Elsewhere it is taken for a slip.
+    """
+    age_counts = _is_typed(mark, row) and (mark.kind == "record" or not known.was_made_at(mark, places))
+    return known.has(mark, places, born if age_counts else None)
+
+
+def _is_her_own_day(known: Marks, mark: Mark, places: list[str]) -> bool:
+    return mark.kind == "visit" and known.was_made_at(mark, places)
 
 
 def _is_typed(mark: Mark, row: Row) -> bool:

@@ -14,6 +14,7 @@ from screenline.store.care import flags
 from screenline.store.care.visits import WITH_SUBJECT
 from screenline.store.engine import bulk
 from screenline.store.engine.dialects import Among
+from screenline.store.records.incoming import Row
 from screenline.store.records.removing import erasure_marks
 from screenline.store.records.removing.erasure_marks import Mark
 from screenline.store.records.statements import cells_of
@@ -69,6 +70,25 @@ def years_of_birth(connection: sa.Connection, found: Iterable[sa.Row]) -> dict[i
     return years
 
 
+def years_under_ids(
+    connection: sa.Connection, district: str, study: str, row: Row, sources: list[str]
+) -> set[int]:
+    """The years of birth of whoever is stored under a row's record id or subject's id, at its facility."""
+    named = sa.select(persons.c.id).filter_by(district=district, subject_id=row.subject_id)
+    here = WITH_ANSWERS.where(
+        visits.c.district == district, visits.c.study == study, visits.c.source.in_(sources)
+    )
+    here = here.where(visits.c.facility.is_not_distinct_from(row.facility))
+    found = [*connection.execute(here.where(visits.c.record_id == row.record_id))]
+    if row.subject_id:
+        found += connection.execute(here.where(visits.c.person.in_(named)))
+    return {
+        year
+        for visit in found
+        if visit.subject_id in (None, row.subject_id) and (year := year_of_birth(visit))
+    }
+
+
 def sources_of(connection: sa.Connection, found: Sequence[sa.Row]) -> set[str]:
     """Every source that these visits have been sent from."""
     aliases = sa.select(visit_aliases.c.source).where(Among(visit_aliases.c.visit, "ids"))
@@ -109,6 +129,7 @@ def marks_of(connection: sa.Connection, found: Sequence[sa.Row], facilities: Dir
             marks.append(erasure_marks.of_record(*record))
         own_years = () if visit.id_names_visit else years[visit.id]
         yield from erasure_marks.placed(marks, facilities, typed_at(visit), own_years)
+        yield erasure_marks.of_stored(visit.id, key.record_id)
 
 
 def remove_visits(connection: sa.Connection, ids: list[int], now: datetime, token: int | None) -> None:

@@ -55,6 +55,15 @@ def of_named_visit(study: str, source: str, record_id: str, observed_at: str | N
     return Mark(record_id, (*of_visit(study, source, record_id, observed_at).parts, subject_id))
 
 
+def of_named_record(study: str, source: str, record_id: str, subject_id: str) -> Mark:
+    return Mark(record_id, ("named record", study, source, record_id, subject_id))
+
+
+def of_stored(visit: int, record_id: str) -> Mark:
+    """By our own id, which it also has in a backup."""
+    return Mark(record_id, ("stored", str(visit), record_id))
+
+
 def of_freed_id(study: str, source: str, record_id: str) -> Mark:
     """Its visits were erased as one person's, so they do not stand in the way of another who is named."""
     return Mark(record_id, ("freed", study, source, record_id))
@@ -102,23 +111,32 @@ class Marks:
         return cls(db, connection.scalars(_ALL, {"district": district}))
 
     def has(self, mark: Mark, places: list[str], year: int | None = None) -> bool:
-        """Whether it holds at a facility with these spellings, for someone born in this year.
+        """Whether it holds at a facility with these spellings, for someone who may have been born in this year."""
+        return self.has_placed(mark, places, year) or (
+            self.has_unplaced(mark, year) and not self.has_placed(spared(mark), places)
+        )
 
-        Her age can show another woman where only one of the two has a facility, and under a record id on
-        another day, since registers start again from 1. Elsewhere a differing age is taken for a slip.
-        """
-        year_here = year if mark.kind == "record" else None
-        year_placed, year_unplaced = (year, year_here) if places == [NO_FACILITY] else (year_here, year)
-        if self.has_placed(mark, places, year_placed):
-            return True
-        return self._fits(mark, year_unplaced) and not self.has_placed(spared(mark), places)
+    def was_made_at(self, mark: Mark, places: list[str]) -> bool:
+        """Whether it is of this very facility, or both have none."""
+        return self.has_unplaced(mark) if places == [NO_FACILITY] else self.has_placed(mark, places)
 
     def has_placed(self, mark: Mark, places: Iterable[str], year: int | None = None) -> bool:
-        """Whether it was made at one of these places, for someone who may have been born in this year."""
-        return any(self._fits(mark.at(place), year) for place in places)
+        return any(self.has_unplaced(mark.at(place), year) for place in places)
 
-    def has_unplaced(self, mark: Mark) -> bool:
-        return self._has(mark)
+    def has_unplaced(self, mark: Mark, year: int | None = None) -> bool:
+        if not self._has(mark):
+            return False
+        if year is None or not self._has(born(mark)):
+            return True
+        return any(self._has(born(mark, near)) for near in range(year - YEARS_OUT, year + YEARS_OUT + 1))
+
+    def of_her_visit(
+        self, visit: tuple[str, str, str, str | None], subject_id: str | None, places: list[str]
+    ) -> Mark:
+        """The mark to look for, by a visit's study, source, id and date. Another woman may share all four."""
+        if subject_id and self.has(of_freed_id(*visit[:3]), places):
+            return of_named_visit(*visit, subject_id)
+        return of_visit(*visit)
 
     def may_concern(self, ids: pa.Array) -> np.ndarray:
         if b"" in self._hints:
@@ -128,13 +146,6 @@ class Marks:
             text for text, hint in zip(texts, _hints(self._db, texts), strict=True) if hint in self._hints
         ]
         return pc.is_in(ids, pa.array(found, pa.binary()).cast(pa.string())).to_numpy(zero_copy_only=False)
-
-    def _fits(self, mark: Mark, year: int | None) -> bool:
-        if not self._has(mark):
-            return False
-        if year is None or not self._has(born(mark)):
-            return True
-        return any(self._has(born(mark, near)) for near in range(year - YEARS_OUT, year + YEARS_OUT + 1))
 
     def _has(self, mark: Mark) -> bool:
         return self._db.digest(*mark.parts) in self.digests

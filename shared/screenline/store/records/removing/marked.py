@@ -13,10 +13,9 @@ from screenline.store.records.removing.erasure_marks import (
     NO_FACILITY,
     Mark,
     Marks,
-    of_freed_id,
-    of_named_visit,
     of_person,
     of_record,
+    of_stored,
     of_visit,
     places_of,
 )
@@ -87,16 +86,17 @@ def under_other_names(
 
 def _is_her_visit(known: Marks, visit: sa.Row, key: sa.Row, places: list[str]) -> bool:
     """By its id and date, its age, and whom it names."""
-    record = key.study, key.source, key.record_id
-    mark = of_visit(*record, key.observed_at)
-    if visit.subject_id and known.has_placed(of_freed_id(*record), places):
-        mark = of_named_visit(*record, key.observed_at, visit.subject_id)
+    mark = known.of_her_visit(
+        (key.study, key.source, key.record_id, key.observed_at), visit.subject_id, places
+    )
     return known.has_placed(mark, places, erasure.year_of_birth(visit))
 
 
-def _marks_of(key: sa.Row) -> tuple[Mark, Mark]:
-    _, study, _, source, record_id, observed_at = key
-    return of_record(study, source, record_id), of_visit(study, source, record_id, observed_at)
+def _marks_of(key: sa.Row) -> tuple[Mark, ...]:
+    """That of its whole record comes first."""
+    visit, study, _, source, record_id, observed_at = key
+    record = study, source, record_id
+    return of_record(*record), of_visit(*record, observed_at), of_stored(visit, record_id)
 
 
 def _persons(connection: sa.Connection, district: str) -> sa.Result:

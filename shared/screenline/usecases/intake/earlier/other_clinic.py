@@ -9,12 +9,12 @@ from screenline.errors import Conflict
 from screenline.formats.reading import Reading
 from screenline.store.pipeline import uploads
 from screenline.store.records.incoming import Row, as_rows
-from screenline.store.records.planning import candidates
+from screenline.store.records.planning import candidates, likeness
 from screenline.store.records.statements import StoredVisit, as_visits, birth_year
 from screenline.usecases.intake.placing import Places
 from screenline.usecases.intake.reading import UploadRequest, prepared
 
-SAMPLE = 500
+SAMPLE = 1_000
 FEWEST = 3
 """Fewer other women than this are taken for corrections."""
 
@@ -36,14 +36,14 @@ def other_women(
     for visit in as_visits(candidates.fetch(connection, caller.district, study, rows, None).stored):
         if visit.revision and not (visit.source or visit.facility or visit.id_names_visit):
             under_id[visit.record_id].append(visit)
-    hers, others = 0, []
+    hers, others = list[StoredVisit](), list[StoredVisit]()
     for row in as_rows(rows) if under_id else ():
-        met = [visit for visit in under_id[row.record_id] if _is_taken_for(row, visit)]
-        if all(_is_another_woman(row, visit) for visit in met):
-            others += met[:1]
-        else:
-            hers += 1
-    return others if len(others) >= FEWEST and len(others) > hers else []
+        if met := [visit for visit in under_id[row.record_id] if _is_taken_for(row, visit)]:
+            (others if all(_is_another_woman(row, visit) for visit in met) else hers).append(met[0])
+    # Only rows that were sent with those women's speak for the same register. It also repeats its own earlier ones.
+    with_others = {visit.batch for visit in others}
+    same = sum(visit.batch in with_others for visit in hers)
+    return others if len(others) >= FEWEST and len(others) > same else []
 
 
 def refuse_another_clinics(
@@ -67,5 +67,10 @@ def _is_taken_for(row: Row, visit: StoredVisit) -> bool:
 
 
 def _is_another_woman(row: Row, visit: StoredVisit) -> bool:
+    """With the same readings, only her id or her age is corrected."""
+    if row.answers == visit.answers:
+        return False
     other_id = len({row.subject_id, visit.subject_id} - {None}) > 1
-    return other_id or born_apart(birth_year(row), birth_year(visit))
+    return (other_id or born_apart(birth_year(row), birth_year(visit))) and likeness.compare(
+        row, visit
+    ).other > 1

@@ -55,7 +55,7 @@ class SameFile:
         file_hash: str,
         earlier: list[sa.Row],
     ) -> None:
-        self._request, self.file_hash = request, file_hash
+        self._context, self._request, self.file_hash = context, request, file_hash
         ours = {one.id: one for one in earlier if one.study == request.study and self._may_be_same(one)}
         places = (f"at {facility}" for facility in sorted(request.caller.facilities or ()))
         self.upload = _id(context, deployment.study.version, file_hash, request.sent.mapping, *places)
@@ -75,7 +75,7 @@ class SameFile:
         """For each record, the visit that its row became before; null where that cannot be told."""
         same_as = self._in_the_same_bytes(connection, reading)
         if reading.numbered and (same_as is None or same_as.null_count):
-            in_shorter = longer_file.same_rows(connection, self._request, reading, places)
+            in_shorter = longer_file.same_rows(self._context, connection, self._request, reading, places)
             if found := [one for one in (same_as, in_shorter) if one is not None]:
                 return pc.coalesce(*found)
         return same_as
