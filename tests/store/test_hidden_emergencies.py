@@ -24,7 +24,12 @@ class TestHiddenEmergencies(WithSteps):
         steps.withdraw(upload, with_urgent=True)
         assert len(steps.flags(level="urgent")) == bool(before)
 
-    def test_but_not_if_their_file_is_withdrawn_meanwhile(self, steps):
+    def test_a_name_that_is_corrected_meanwhile_opens_one_flag(self, steps):
+        for stored in [steps.store(steps.submit(visit(SEVERE, subject_id=name))) for name in "pq"]:
+            steps.write(steps.score(stored))
+        assert [flag.subject_id for flag in steps.flags()] == ["q"]
+
+    def test_values_open_nothing_if_their_file_is_withdrawn_meanwhile(self, steps):
         first = steps.store(steps.submit(visit(SEVERE)))
         upload = steps.progress()
         second = steps.store(steps.submit(visit(WELL)))
@@ -64,7 +69,11 @@ class TestHiddenEmergencies(WithSteps):
         steps.withdraw(wrong)
         assert steps.listed() == [("a", "review")]
 
-    @pytest.mark.parametrize(("others", "opened"), [((1, 9), 5), ((1, 200), 0)], ids=["a week's", "a year's"])
+    @pytest.mark.parametrize(
+        ("others", "opened"),
+        [((1, 9), 5), ((1, 9, 200), 0), ((1,), 0)],
+        ids=["a week's", "a year's", "nearly all old"],
+    )
     def test_any_number_of_dates_with_last_year_are_slips_in_a_file_of_the_last_weeks(
         self, steps, others, opened
     ):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from screenline.errors import Conflict
 from screenline.store import tables
 from screenline.usecases.intake import accept
-from tests.store.steps import Steps, WithSteps, as_csv, days_ago, pressure, visit
+from tests.store.steps import RAISED, Steps, WithSteps, as_csv, days_ago, pressure, visit
 from tests.store.test_corrections import mended
 from tests.system import SEVERE, WELL
 
@@ -157,3 +157,23 @@ class TestRegisters(WithSteps):
         assert other.upload(*women([50] * 8, day=3)).new == 8
         assert steps.upload(*women([60] * 8)).corrected == 8
         assert other.upload(*first).id
+
+    @pytest.mark.parametrize(
+        ("time", "other"),
+        [("", {"subject_id": "q"}), ("T09:30", {"subject_id": "q"}), ("", {"vaginal_bleeding": "yes"})],
+    )
+    def test_but_not_if_it_may_be_another_visit(self, steps, time, other):
+        steps.upload(visit(SEVERE, subject_id="p", observed_at=days_ago(1) + "T09:30:17"))
+        assert steps.upload(visit(SEVERE, subject_id="p", observed_at=days_ago(1) + time) | other).new == 1
+
+    @pytest.mark.parametrize(("second", "rough"), [("T16:00:05", ""), ("T09:30:50", "T09:30")])
+    def test_of_two_visits_a_rough_time_takes_the_one_with_its_values(self, steps, second, rough):
+        day = days_ago(1)
+        steps.upload(visit(SEVERE, observed_at=day + "T09:30:17"), visit(RAISED, observed_at=day + second))
+        for values in (RAISED, SEVERE):
+            assert steps.upload(visit(values, observed_at=day + rough)).unchanged == 1
+
+    def test_an_erased_visit_stays_away_without_its_seconds(self, steps):
+        steps.upload(visit(SEVERE, observed_at=(time := days_ago(1) + "T09:30:17")))
+        steps.erase_record("a", time)
+        assert steps.upload(visit(SEVERE, observed_at=time[:16])).counts["erased"] == 1

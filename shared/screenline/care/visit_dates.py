@@ -12,11 +12,14 @@ ANOTHER_VISIT = timedelta(days=7)
 DAY, MINUTE, SECOND = len("2026-03-24"), len("2026-03-24T14:05"), len("2026-03-24T14:05:17")
 
 
+def resaved(date: str | None) -> set[str]:
+    """What a spreadsheet may make of a date as it is stored: it drops the zone, and perhaps the seconds."""
+    return {date[:SECOND], f"{date[:MINUTE]}:00"} - {date} if date and len(date) > DAY else set()
+
+
 def is_rougher(one: str | None, other: str | None) -> bool:
-    """Whether a date as it is stored is the other without its zone, its seconds or its time."""
-    if one is None or other is None or one == other:
-        return False
-    return one in (other[:DAY], other[:SECOND], f"{other[:MINUTE]}:00")
+    """Whether a date is the other as `resaved`, or without its time."""
+    return other is not None and one != other and (one == other[:DAY] or one in resaved(other))
 
 
 def local(moment: datetime, zone: ZoneInfo) -> datetime:
@@ -37,5 +40,5 @@ def are_isolated(counts: Counter[str]) -> bool:
     But in January many write last year, and the file then has nothing between those dates and fresh ones.
     """
     old, new, fresh = counts["new_but_old"], counts["new"], counts["new_and_fresh"]
-    has_last_year = fresh > 0 and fresh + counts["new_a_year_ago"] == new
+    has_last_year = 4 * fresh >= old and fresh + counts["new_a_year_ago"] == new
     return old > 0 and (has_last_year or old <= min(counts["recent"], max(2, math.isqrt(new) // 2)))

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from screenline.care.facilities import Directory
 from screenline.care.visit_dates import first_day
 from screenline.errors import Refused
-from screenline.formats.chunks import each_distinct
+from screenline.formats.chunks import each_distinct, mask
 from screenline.messages import BatchSubmitted
 from screenline.store.access.facilities import directory
 from screenline.store.care.events import Cause
@@ -112,7 +112,7 @@ def _store(
     local_times = writer.local_times(plan.rows, zone)
     cause = Cause(context.now(), plan.rows["batch"][0].as_py())
     writer.write(connection, district, study, plan, local_times, zone, cause)
-    kinds = _by_age(context, local_times.to_numpy(), plan.fates == Fate.NEW)
+    kinds = _by_age(context, plan, local_times.to_numpy())
     said = plan.rows.append_column("revision", pa.array(plan.revisions)).select(members.STATEMENT.names)
     ids, starts, sizes = np.unique(plan.rows["batch"].to_numpy(), return_index=True, return_counts=True)
     lists, counted, to_score = {}, [], overtaken.by_batch(connection, plan)
@@ -130,9 +130,9 @@ def _store(
     batches.change_each(connection, counted)
 
 
-def _by_age(context: Context, times: np.ndarray, is_new: np.ndarray) -> dict[str, np.ndarray]:
+def _by_age(context: Context, plan: Plan, times: np.ndarray) -> dict[str, np.ndarray]:
     """The rows that `care.visit_dates.are_isolated` counts."""
-    now = context.local_now()
+    now, is_new = context.local_now(), plan.fates == Fate.NEW
     old = times < np.datetime64(first_day(now, context.settings.worklist_days))
     days = (np.datetime64(now) - times) // np.timedelta64(1, "D")
     # A date of the last few days, but for its year, shows that the file is of the present too.
@@ -140,7 +140,7 @@ def _by_age(context: Context, times: np.ndarray, is_new: np.ndarray) -> dict[str
     return {
         "recent": ~old | but_for_its_year,
         "new_but_old": is_new & old,
-        "new_and_fresh": is_new & (days <= FRESH_DAYS),
+        "new_and_fresh": is_new & (days <= FRESH_DAYS) & mask(plan.rows["observed_at"].is_valid()),
         "new_a_year_ago": is_new & but_for_its_year,
     }
 

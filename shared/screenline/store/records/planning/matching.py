@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from screenline.care.merging import AGE, ages_differ
-from screenline.care.visit_dates import DAY, is_rougher
+from screenline.care.visit_dates import is_rougher, resaved
 from screenline.store.records import statements
 from screenline.store.records.incoming import Key, Row, former_ids, former_key
 from screenline.store.records.planning import likeness
@@ -148,15 +148,17 @@ class Matcher:
             under_key = self._by_key.get((source, row.record_id, row.key_date, row.repeat), [])
             yield from _twins_by_likeness(row, under_key)
 
-    def _by_its_rough_time(self, row: Row) -> Iterator[StoredVisit]:
-        """A spreadsheet drops seconds and zones, and an export may drop the time. A day alone needs the same values."""
+    def _by_its_rough_time(self, row: Row) -> list[StoredVisit]:
+        """A spreadsheet drops seconds and zones, and an export may drop the time. Only the first may correct."""
         sources = self.joined.with_others(row.source)
-        for visit in self._by_record_id.get(row.record_id, ()) if row.key_date else ():
-            times = row.key_date, visit.observed_at
-            if visit.source in sources and (is_rougher(*times) or is_rougher(*reversed(times))):
-                has_minutes = all(len(time or "") > DAY for time in times)
-                if same_values(row, visit) or (has_minutes and likeness.may_be_hers(row, visit)):
-                    yield visit
+        near = [
+            one
+            for one in self._by_record_id.get(row.record_id, ())
+            if is_rougher(row.key_date, one.observed_at) or is_rougher(one.observed_at, row.key_date)
+            if one.source in sources and likeness.may_be_hers(row, one)
+        ]
+        is_resaved = len(near) == 1 and row.key_date in resaved(near[0].observed_at)
+        return [one for one in near if is_resaved or one.answers == row.answers]
 
     def _by_its_origin(self, row: Row) -> Iterator[StoredVisit]:
         """The same row of the same file, or the visit that a problem row was made from."""

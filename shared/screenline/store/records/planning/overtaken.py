@@ -24,7 +24,7 @@ def by_batch(connection: sa.Connection, plan: Plan) -> dict[int, list[int]]:
             continue
         if change.displaced:
             found[row.batch].append(change.displaced)
-        elif change.revised and change.stored.revision:
+        elif change.revised and change.stored.revision and not change.another_person:
             replaced.append((row.batch, change.stored.revision))
         elif (
             not change.revised

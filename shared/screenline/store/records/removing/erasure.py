@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from screenline.care.facilities import Directory
 from screenline.care.merging import birth_year, born_apart
+from screenline.care.visit_dates import resaved
 from screenline.store import tables
 from screenline.store.care import flags
 from screenline.store.care.visits import WITH_SUBJECT
@@ -122,9 +123,10 @@ def marks_of(connection: sa.Connection, found: Sequence[sa.Row], facilities: Dir
         *((by_id[alias.visit], alias) for alias in aliases),
     ]:
         record = visit.study, key.source, key.record_id
-        marks = [erasure_marks.of_visit(*record, key.observed_at)]
+        dates = key.observed_at, *resaved(key.observed_at)
+        marks = [erasure_marks.of_visit(*record, date) for date in dates]
         if visit.subject_id:
-            marks.append(erasure_marks.of_named_visit(*record, key.observed_at, visit.subject_id))
+            marks += [erasure_marks.of_named_visit(*record, date, visit.subject_id) for date in dates]
         if visit.id_names_visit:
             marks.append(erasure_marks.of_record(*record))
         own_years = () if visit.id_names_visit else years[visit.id]

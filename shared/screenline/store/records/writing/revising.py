@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 
 from screenline.care.merging import BLANK, DATE, SUBJECT
-from screenline.care.visit_dates import local
+from screenline.care.visit_dates import is_rougher, local
 from screenline.store.engine import bulk
 from screenline.store.engine.bulk import moment
 from screenline.store.records import statements
@@ -105,14 +105,15 @@ def add_aliases(connection: sa.Connection, plan: Plan) -> None:
     for change in plan.changes:
         stored, row, after = change.stored, change.row, _key_after(change)
         keys = {key_of(stored)}
-        if row and not plan.matcher.knows(row.key, stored.id) and not _only_in_another_file(row, stored):
+        if row and not plan.matcher.knows(row.key, stored.id) and _is_worth_an_alias(row, stored):
             keys.add(row.key)
         aliases += [{"visit": stored.id} | dict(zip(KEY, key, strict=True)) for key in keys - {after}]
     if aliases:
         connection.execute(visit_aliases.insert(), aliases)
 
 
-def _only_in_another_file(row: Row, stored: StoredVisit) -> bool:
-    """A register without ids has a new key in each export, which its next one does not look for."""
+def _is_worth_an_alias(row: Row, stored: StoredVisit) -> bool:
+    """A rough time may fit another visit too. A register without ids has a new key in each export."""
     numbered = is_numbered(row.source) and is_numbered(stored.source) and row.record_id == stored.record_id
-    return numbered and without_file(row.source) == without_file(stored.source)
+    same_register = numbered and without_file(row.source) == without_file(stored.source)
+    return not same_register and not is_rougher(row.key_date, stored.observed_at)
