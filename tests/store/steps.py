@@ -161,7 +161,8 @@ class Steps:
 
     def rows(self, table, **filters):
         with self.db.read() as connection:
-            return connection.execute(sa.select(table).filter_by(**filters)).all()
+            query = sa.select(table).filter_by(**filters).order_by(*table.primary_key)
+            return connection.execute(query).all()
 
     def sql(self, query):
         with self.db.read() as connection:
