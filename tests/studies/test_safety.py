@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from screenline.models.bundle import shipped_models
 from screenline.scoring import wording
 from screenline.scoring.scorer import Scorer
+from screenline.store.engine.encoding import pack_results, unpack_results
 from screenline.studies.checks import check
 from screenline.studies.loading import load_study, shipped_studies
 from tests.studies.helpers import VITALS, WELL, records, results, woman
@@ -150,7 +151,8 @@ def test_nothing_unassessed_is_low_risk_and_a_row_is_judged_alone(name, data):
 def test_stored_results_are_worded_later_as_they_were_at_once(rows):
     study = load_study(VITALS)
     scorer, batch = Scorer(study, shipped_models(study)), records(study, rows)
-    [stored] = scorer.results(batch)
+    [fresh] = scorer.results(batch)
+    stored = unpack_results(pack_results(fresh), study, fresh.model_version, fresh.inputs) if rows else fresh
     later = wording.in_words(study, stored, check(study, batch).columns, batch.select([]))
     later.validate(full=True)
     assert later.equals(scorer.score(batch))

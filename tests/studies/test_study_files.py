@@ -71,7 +71,7 @@ def test_a_total_reverses_and_fills_its_items_and_says_so():
     found = checked({"a": "4", "b": "1", "c": "3"}, {"a": "4", "c": "3"}, {"a": "4"})
     np.testing.assert_array_equal(found.columns["total"].value, [11, 10.5, np.nan])
     np.testing.assert_array_equal(found.columns["b"].value, [1, 1.5, np.nan])
-    said = [problems(parse_study(STUDY), problems_in(row)) for row in found.problems.as_json().to_pylist()]
+    said = [problems(parse_study(STUDY), problems_in(row)) for row in found.problems.items().json.to_pylist()]
     assert said == ["", "b had no answer and was filled in as 1.5, from the other items' mean", ""]
 
 

@@ -104,7 +104,7 @@ def _section(
         "label": study.outcome_label(outcome) if outcome else "result",
         "alerts": wording.alerts(study, findings),
         "notes": wording.notes(study, findings),
-        "problem": wording.problems(study, problems_in(found.problems[0].as_py()), for_staff=True),
+        "problem": wording.problems(study, problems_in(found.problems.json[0].as_py()), for_staff=True),
     }
     # Beside an urgent finding, a chance could only reassure.
     if result["flag"] == "urgent" and result["risk"] != "high":

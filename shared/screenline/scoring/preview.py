@@ -87,7 +87,7 @@ def _first_to_correct(results: list[Results]) -> tuple[np.ndarray, np.ndarray, p
     rows = np.flatnonzero(to_correct.any(axis=0))
     places = to_correct.argmax(axis=0)[rows] * to_correct.shape[1] + rows
     statuses = np.concatenate([one.status for one in results])
-    return rows, statuses[places], pa.concat_arrays([one.problems for one in results]).take(places)
+    return rows, statuses[places], pa.concat_arrays([one.problems.json for one in results]).take(places)
 
 
 def _tally(counts: dict[str, int], names: tuple[str, ...], ranks: list[np.ndarray]) -> None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from screenline.studies.findings import TO_CORRECT
+from screenline.studies.row_lists import Items
 
 
 class Status(IntEnum):
@@ -39,9 +40,8 @@ class Results:
     opens_work: np.ndarray
     """Whether the result belongs on the worklist."""
     status: np.ndarray
-    findings: pa.Array
-    problems: pa.Array
-    """With `findings`, a JSON array for each row, or null."""
+    findings: Items
+    problems: Items
     risk: np.ndarray
     """An index into `RISKS`, or `NO_RISK`."""
     probability: np.ndarray
@@ -55,7 +55,7 @@ class Results:
 
     @property
     def to_correct(self) -> np.ndarray:
-        return is_problem_row(self.status, self.problems)
+        return is_problem_row(self.status, self.problems.json)
 
 
 def is_problem_row(status: np.ndarray, problems: pa.Array) -> np.ndarray:

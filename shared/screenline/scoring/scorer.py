@@ -1,6 +1,6 @@
 """Records in, results out: the one scoring step that every interface runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,7 +35,7 @@ class Scorer:
 
     def results(self, records: pa.RecordBatch) -> list[Results]:
         """As data, for each outcome."""
-        return [results for results, _ in self._results(check(self.study, records), records)]
+        return self._results(check(self.study, records), records)
 
     def score(self, records: pa.RecordBatch) -> pa.RecordBatch:
         """In words: a row for each record and outcome, in the records' order, led by the keys that they have."""
@@ -47,28 +47,18 @@ class Scorer:
         """What `results` and `score` give, for the cost of one. `explained` is as in `wording.in_words`."""
         checked = check(self.study, records)
         leading = records.select([name for name in keys if records.schema.get_field_index(name) >= 0])
-        results, parts = [], []
-        for one, items in self._results(checked, records):
-            results.append(one)
-            parts.append(wording.in_words(self.study, one, checked.columns, leading, items, explained))
+        results = self._results(checked, records)
+        parts = [wording.in_words(self.study, one, checked.columns, leading, explained) for one in results]
         if len(parts) == 1:
             return results, parts[0]
         by_record = np.arange(len(parts) * len(records)).reshape(len(parts), -1).T.ravel()
         return results, pa.concat_batches(parts).take(by_record)
 
-    def _results(
-        self, checked: Checked, records: pa.RecordBatch
-    ) -> Iterator[tuple[Results, tuple[Items, Items]]]:
-        """Each outcome's results, with their findings and problems ready to be worded."""
+    def _results(self, checked: Checked, records: pa.RecordBatch) -> list[Results]:
         ruled, findings = find(self.study, checked.columns, records)
-        as_json = findings.as_json()
-        for outcome in self.study.result_outcomes:
-            results, problems = self._of_outcome(outcome, checked, ruled, as_json)
-            yield results, (findings, problems)
+        return [self._of_outcome(outcome, checked, ruled, findings) for outcome in self.study.result_outcomes]
 
-    def _of_outcome(
-        self, outcome: str, checked: Checked, ruled: np.ndarray, findings: pa.Array
-    ) -> tuple[Results, Items]:
+    def _of_outcome(self, outcome: str, checked: Checked, ruled: np.ndarray, findings: Items) -> Results:
         size, problems, model = len(ruled), checked.problems.copy(), self._model(outcome)
         inputs = tuple(read.name for read in model.manifest.inputs) if model else ()
         risk = np.full(size, NO_RISK, np.int8)
@@ -103,8 +93,7 @@ class Scorer:
         without_rules = np.where(assessed, NONE, UNKNOWN).astype(np.int8)
         without_rules[risk == HIGH] = REVIEW
         level = np.maximum(ruled, without_rules)
-        items = problems.items()
-        results = Results(
+        return Results(
             outcome=outcome,
             study_version=self.study.version,
             model_version=model.version if model else None,
@@ -113,13 +102,12 @@ class Scorer:
             opens_work=(level >= REVIEW) | mendable,
             status=status,
             findings=findings,
-            problems=items.as_json(),
+            problems=problems.items(),
             risk=risk,
             probability=probability,
             baseline=baseline,
             contributions=contributions,
         )
-        return results, items
 
     def _opens_work(self, found: Problem) -> bool:
         """Whether the model's reason to give no score needs a person."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -70,9 +71,6 @@ class RowLists:
         order = rows.argsort(kind="stable")
         return Items(self.size, distinct, np.concatenate(indices)[order], rows[order])
 
-    def as_json(self) -> pa.Array:
-        return self.items().as_json()
-
 
 @dataclass
 class Items:
@@ -92,7 +90,8 @@ class Items:
         encoded, rows = pc.dictionary_encode(items.flatten()), pc.list_parent_indices(items).to_numpy()
         return cls(len(lists), encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), rows)
 
-    def as_json(self) -> pa.Array:
+    @cached_property
+    def json(self) -> pa.Array:
         """An array for each row, or null for a row without items."""
         return self.joined(self.distinct, BETWEEN, "[", "]")
 

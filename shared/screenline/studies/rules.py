@@ -19,7 +19,7 @@ from screenline.studies.row_lists import Items, RowLists, distinct_rows
 def fire(study: Study, columns: dict[str, Column], records: pa.RecordBatch) -> tuple[np.ndarray, pa.Array]:
     """Each row's highest level that a rule reached, and its findings as JSON."""
     highest, findings = find(study, columns, records)
-    return highest, findings.as_json()
+    return highest, findings.json
 
 
 def find(study: Study, columns: dict[str, Column], records: pa.RecordBatch) -> tuple[np.ndarray, Items]:

@@ -27,7 +27,7 @@ CAUSES = {
 def causes(study: Study, results: Results, rows: np.ndarray) -> dict[str, int]:
     """Among these rows, the commonest first. A record counts under each cause that it has."""
     counts: Counter[str] = Counter()
-    for distinct in pc.value_counts(results.problems.filter(rows & ~results.scored)).to_pylist():
+    for distinct in pc.value_counts(results.problems.json.filter(rows & ~results.scored)).to_pylist():
         found = [
             CAUSES[problem.kind].format(study.label(problem.field) if problem.field else "")
             for problem in problems_in(distinct["values"])

@@ -13,7 +13,6 @@ from screenline.scoring.wording.of_values import readings, value
 from screenline.studies.columns import Column
 from screenline.studies.definition import Study
 from screenline.studies.findings import FLAGS
-from screenline.studies.row_lists import Items
 
 __all__ = [
     "RESULT",
@@ -57,19 +56,16 @@ def in_words(
     results: Results,
     columns: dict[str, Column],
     keys: pa.RecordBatch,
-    items: tuple[Items, Items] | None = None,
     explained: bool = True,
 ) -> pa.RecordBatch:
     """`keys` followed by `RESULT`. `columns` are the same records' values, as `study` reads them.
 
-    `items` are the findings and the problems, for a caller that has them at hand. That saves taking their JSON apart.
     Unless `explained`, the columns end at `notes`.
     """
-    findings, found = items or (Items.from_json(results.findings), Items.from_json(results.problems))
     size, scored = len(results.level), results.scored
     unscored = None if np.count_nonzero(scored) == size else ~scored
     inputs = {name: columns[name] for name in results.inputs}
-    alert_texts, note_texts = alerts_and_notes(study, findings)
+    alert_texts, note_texts = alerts_and_notes(study, results.findings)
     worded = {
         "outcome": repeated(results.outcome or None, TEXT, size),
         "flag": _named(FLAGS, results.level),
@@ -78,7 +74,7 @@ def in_words(
         "probability": pa.array(results.probability, mask=unscored),
         "alerts": alert_texts,
         "reasons": reasons(study, inputs, scored, results.contributions, columns),
-        "problem": problem_column(study, found),
+        "problem": problem_column(study, results.problems),
         "model_version": repeated(results.model_version, TEXT, size),
         "study_version": repeated(results.study_version, TEXT, size),
         "notes": note_texts,
@@ -87,7 +83,7 @@ def in_words(
         worded |= {
             "baseline": pa.array(results.baseline, mask=unscored),
             "contributions": _named_contributions(results),
-            "findings": results.findings,
+            "findings": results.findings.json,
         }
     return pa.RecordBatch.from_arrays([*keys.columns, *worded.values()], [*keys.schema.names, *worded])
 

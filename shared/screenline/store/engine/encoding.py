@@ -11,7 +11,7 @@ import pyarrow.json
 
 from screenline.scoring.results import NO_RISK, Results
 from screenline.studies.definition import Study
-from screenline.studies.row_lists import FEW
+from screenline.studies.row_lists import FEW, Items
 
 _decode_answers = msgspec.json.Decoder(list[dict[str, str]]).decode
 
@@ -72,8 +72,8 @@ def pack_results(results: Results) -> pa.RecordBatch:
             "status": pa.array(results.status, pa.int8()),
             "risk": pa.array(results.risk, pa.int8(), mask=unscored),
             "probability": pa.array(results.probability, mask=unscored),
-            "findings": results.findings,
-            "problems": results.problems,
+            "findings": results.findings.json,
+            "problems": results.problems.json,
             "explanation": pc.if_else(unscored, None, explanation),
         }
     )
@@ -95,8 +95,8 @@ def unpack_results(
         level=rows["level"].to_numpy(),
         opens_work=rows["opens_work"].to_numpy(zero_copy_only=False),
         status=rows["status"].to_numpy(),
-        findings=rows["findings"],
-        problems=rows["problems"],
+        findings=Items.from_json(rows["findings"]),
+        problems=Items.from_json(rows["problems"]),
         risk=rows["risk"].fill_null(NO_RISK).to_numpy(),
         probability=rows["probability"].to_numpy(zero_copy_only=False),
         baseline=numbers[:, 0],
