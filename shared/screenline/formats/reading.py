@@ -15,7 +15,7 @@ from screenline.formats.columns.planner import Planner, planner_for
 from screenline.formats.columns.registries import PROBLEM_ROWS
 from screenline.formats.lone_records import lone_record
 from screenline.formats.mapping import NO_MAPPING, Mapping
-from screenline.formats.readers.fhir.gathering import Removals
+from screenline.formats.readers.fhir.rows import Removals
 from screenline.formats.readers.opening import Opener, Sources
 from screenline.formats.record_columns import filled_out, lacks_among, schema_of, widened
 from screenline.formats.spool import Spool

@@ -10,7 +10,8 @@ from screenline.formats.chunks import Chunk, Table
 from screenline.formats.columns.planner import Planner
 from screenline.formats.columns.registries import DHIS2
 from screenline.formats.columns.shapes.repeats import Form, Forms, note_lone_repeats
-from screenline.formats.readers.fhir.gathering import Fhir, Removals
+from screenline.formats.readers.fhir.gathering import Fhir
+from screenline.formats.readers.fhir.rows import Removals, Rows
 from screenline.formats.readers.frames import read_frame
 from screenline.formats.readers.json.trackers import Trackers
 from screenline.formats.readers.unpacking import File, Unpacker
@@ -26,7 +27,8 @@ Sources: TypeAlias = "File | Sequence[File] | DataFrame"
 class Opener:
     def __init__(self, planner: Planner, summary: Summary, removals: Removals | None = None) -> None:
         self.planner, self.summary = planner, summary
-        self.fhir, self.trackers = Fhir(planner, summary, removals), Trackers(planner, summary)
+        self.fhir, self.trackers = Fhir(planner, summary), Trackers(planner, summary)
+        self._removals = removals
         self.files = Unpacker(planner, summary, self.fhir, self.trackers)
 
     @property
@@ -52,7 +54,7 @@ class Opener:
                 yield itertools.chain([first] if first else [], rest)
         self.files.name = ""
         if self.fhir.opened:
-            yield self.fhir.table()
+            yield Rows(self.fhir, self._removals).table()
         elif not found:
             if fullest:
                 # Only its start, so that a person can see its columns and match them.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from screenline.formats.readers.fhir.resources import Reference, Resource
+from screenline.formats.readers.fhir.urns import Urns
 
 IDENTIFIER = "?identifier="
 """A target is a URL, a `urn:`, or this before an identifier, as in FHIR's conditional references."""
@@ -13,7 +14,7 @@ IDENTIFIER = "?identifier="
 class References:
     """Learn every resource and target first, and only then ask for ids."""
 
-    urns: dict[str, str] = field(default_factory=dict)
+    urns: Urns = field(default_factory=Urns)
     servers: dict[tuple[str, str], set[str]] = field(default_factory=dict)
     """By type and id, the servers on which it was met."""
     typed: set[str] = field(default_factory=set)
@@ -22,6 +23,8 @@ class References:
     def target(self, reference: Reference, container: Resource, url: str) -> str:
         """What a reference points at, from within the resource that has the address `url`."""
         text = reference.reference.partition("/_history/")[0]
+        if text.startswith("urn:"):
+            return self.urns.target(text)
         if text.startswith("#"):
             return contained_target(text[1:], container, url)
         if "identifier=" in text:
@@ -44,18 +47,24 @@ class References:
             if "|" not in token:
                 self.typed.add(token)
             return token
-        if target in self.urns:
-            return self.urns[target]
+        if named := self.urns.named.get(target):
+            if named.identifier:
+                return self.id(IDENTIFIER + named.identifier)
+            return target if named.passing else named.id
         _, kind, name = _parts(target)
         return target if len(self.servers.get((kind, name), ())) > 1 else name.removeprefix("urn:uuid:")
 
-    def former_id(self, reference: Reference) -> str:
+    def is_lasting(self, target: str) -> bool:
+        """Whether its id means anything outside its Bundle."""
+        named = self.urns.named.get(target)
+        return not named.passing if named else bool(target)
+
+    def former_id(self, reference: Reference, target: str) -> str:
         """The id that release 0.1.0 read."""
+        if named := self.urns.named.get(target):
+            return named.id
         text = reference.reference or reference.identifier.value
-        return (
-            self.urns.get(text)
-            or text.partition("/_history/")[0].removeprefix("urn:uuid:").rpartition("/")[2]
-        )
+        return text.partition("/_history/")[0].removeprefix("urn:uuid:").rpartition("/")[2]
 
 
 def contained_target(local_id: str, container: Resource, url: str) -> str:

@@ -11,7 +11,8 @@ from msgspec import Struct
 from screenline.formats.chunks import text_of
 
 MEASURED = ("Observation", "QuestionnaireResponse")
-READ = (*MEASURED, "Patient", "Encounter", "Organization")
+PARTIES = ("Patient", "Encounter", "Organization")
+READ = (*MEASURED, *PARTIES)
 When = Annotated[str, msgspec.Meta(pattern=r"^(\d{4}(-\d\d(-\d\d([T ].*)?)?)?)?$")]
 
 
