@@ -55,6 +55,21 @@ class TestHiddenEmergencies(WithSteps):
         later(steps, days=30).upload(visit(again))
         assert steps.listed() == [("a", "urgent")] * reopens
 
+    @pytest.mark.parametrize(
+        ("again", "reopens"),
+        [
+            ({"systolic_bp": 1700}, True),
+            ({"systolic_bp": 1200, "heart_rate": 1400}, True),
+            ({"systolic_bp": 1200, "heart_rate": 77}, False),
+        ],
+        ids=["another value", "another field", "the same"],
+    )
+    def test_closing_a_record_to_correct_holds_only_for_the_problems_that_it_had(self, steps, again, reopens):
+        steps.upload(visit(WELL | {"systolic_bp": 1200}))
+        steps.act(*steps.flags(level="unknown"), "close")
+        steps.upload(visit(WELL | again))
+        assert [flag.flag for flag in steps.flags(level="unknown")] == ["unknown"] * reopens
+
     def test_a_decision_on_a_wrong_file_goes_with_it_even_if_the_right_one_came_first(self, steps):
         wrong = steps.upload(visit(pressure(200, 130)))
         steps.act(steps.flags()[0], "override", "the wrong file")

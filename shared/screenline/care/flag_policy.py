@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from screenline.studies.findings import FLAGS, NONE, UNKNOWN, URGENT, Finding
+from screenline.studies.findings import FLAGS, NONE, TO_CORRECT, UNKNOWN, URGENT, Finding, problems_in
 
 State = Literal["open", "acknowledged", "closed"]
 Action = Literal["acknowledge", "plan", "close", "override", "reopen"]
@@ -41,6 +41,8 @@ class Evidence(msgspec.Struct, frozen=True, gc=False):
     level: int
     """`NONE` if the result opens no work."""
     findings: tuple[Finding, ...] = ()
+    problems: str | None = None
+    """As JSON. They matter only at the level `UNKNOWN`."""
 
 
 class Flag(msgspec.Struct, frozen=True, gc=False):
@@ -175,9 +177,16 @@ def _is_corrected(flag: Flag, result: Evidence) -> bool:
 def _decision_holds(flag: Flag, result: Evidence) -> bool:
     if flag.decided_on is None or is_worse(result, flag.decided_on):
         return False
-    if result.level == UNKNOWN < flag.decided_on.level and result.revision != flag.decided_on.revision:
-        return False  # The values that were decided on are gone, and the new ones cannot be judged.
+    cannot_be_judged = result.level == UNKNOWN and result.revision != flag.decided_on.revision
+    if cannot_be_judged and (flag.decided_on.level > UNKNOWN or _asks_for_more(result, flag.decided_on)):
+        return False  # The values that were decided on are gone.
     return not flag.lapsed or result.findings == flag.decided_on.findings
+
+
+def _asks_for_more(result: Evidence, than: Evidence) -> bool:
+    """Another value that is impossible or missing may hide a danger sign."""
+    known = problems_in(than.problems)
+    return any(one.kind in TO_CORRECT and one not in known for one in problems_in(result.problems))
 
 
 def _has_grown(new: Finding, old: Finding) -> bool:

@@ -27,7 +27,8 @@ OF_VISITS = sa.select(flags).where(Among(flags.c.visit, "ids"))
 BY_ID = sa.select(flags).where(Among(flags.c.id, "ids"))
 _EVIDENCE = (
     sa.select(
-        *results.c["revision", "outcome", "deployment", "level", "opens_work", "findings"], revisions.c.person
+        *results.c["revision", "outcome", "deployment", "level", "opens_work", "findings", "problems"],
+        revisions.c.person,
     )
     .where(Among(revisions.c.id, "ids"), revisions.c.id == results.c.revision)
     .order_by(results.c.deployment)
@@ -64,8 +65,9 @@ def load(connection: sa.Connection, query: sa.Select, /, **parameters: Any) -> l
     wanted = {one for row in rows for one in (row.revision, row.raised_revision, row.decided_revision) if one}
     found: Sequence[Any] = connection.execute(_EVIDENCE, {"ids": wanted}).all() if rows else []
     evidence: dict[tuple[int, str, int | None], Evidence] = {}
-    for revision, outcome, deployment, level, opens_work, findings, person in found:
-        result = Evidence(revision, deployment, person, level if opens_work else NONE, findings_in(findings))
+    for revision, outcome, deployment, level, opens_work, findings, problems, person in found:
+        level = level if opens_work else NONE
+        result = Evidence(revision, deployment, person, level, findings_in(findings), problems)
         evidence[revision, outcome, deployment] = result
         evidence[revision, outcome, None] = result  # The last is the revision's current one.
 

@@ -16,7 +16,7 @@ from screenline.store.engine.encoding import answer_names, with_answers
 from screenline.store.retention import pruned
 from screenline.store.tables import persons, results, revisions, visits
 from screenline.studies.definition import Study
-from screenline.studies.findings import FLAGS
+from screenline.studies.findings import FLAGS, UNKNOWN
 
 Fresh = tuple[tuple[str, tuple[int, ...], bool | None], ...]
 """For each outcome: the deployments that would score it as the serving one does, and whether with a model."""
@@ -50,6 +50,7 @@ _IN_BRIEF = sa.select(
     *results.c["revision", "outcome", "deployment", "level", "status"],
     sa.cast(results.c.opens_work, sa.Integer).label("opens_work"),
     sa.func.coalesce(results.c.findings, "").label("findings"),
+    sa.case((results.c.level == UNKNOWN, results.c.problems)).label("problems"),
 ).where(Among(results.c.revision, "ids"), LATEST)
 _TO_COUNT = sa.select(results.c.revision, *results.c["level", "status"], _PROBLEMS).where(
     Among(results.c.revision, "ids"), LATEST

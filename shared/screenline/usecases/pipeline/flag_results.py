@@ -16,7 +16,17 @@ from screenline.store.pipeline import results
 from screenline.studies.findings import NONE, findings_in
 from screenline.usecases.context import Context
 
-COLUMNS = ("visit", "outcome", "revision", "deployment", "level", "opens_work", "findings", "rescored")
+COLUMNS = (
+    "visit",
+    "outcome",
+    "revision",
+    "deployment",
+    "level",
+    "opens_work",
+    "findings",
+    "problems",
+    "rescored",
+)
 """`rescored` is set where the values are not new."""
 
 
@@ -58,6 +68,5 @@ def with_dates(context: Context, connection: sa.Connection, rows: pa.RecordBatch
 def as_evidence(result: dict[str, Any]) -> Evidence:
     """Of a row that has its dates."""
     level = result["level"] if result["opens_work"] else NONE
-    return Evidence(
-        result["revision"], result["deployment"], result["person"], level, findings_in(result["findings"])
-    )
+    found = findings_in(result["findings"]), result["problems"]
+    return Evidence(result["revision"], result["deployment"], result["person"], level, *found)
