@@ -136,6 +136,9 @@ def test_the_command_reads_a_pipe_saves_json_and_never_replaces_its_input(system
     done = system.run("upload", SHIPPED / f"{VITALS}.toml", pipe, "-o", out := tmp_path / "out.json", env=env)
     assert [row["flag"] for row in json.loads(out.read_text())] == ["urgent"]
     assert "Flags: 1 urgent" in done.stderr and "too old" in done.stderr
+    (again := tmp_path / "again.json").write_text(old)
+    assert "Nothing was stored twice" in system.run("upload", VITALS, again, env=env).stderr
+    assert "Nothing was stored twice" not in done.stderr
     assert "another name" in system.run("upload", VITALS, out, "-o", out, env=env, status=2).stderr
 
 

@@ -77,7 +77,9 @@ def _summary(answer: dict[str, Any]) -> Iterator[str]:
     fates = [
         f"{answer[name]:,} {name}" for name in ("new", "corrected", "unchanged", "outdated") if answer[name]
     ]
-    if fates:
+    if answer.get("sent_again"):
+        yield "This same file has been sent more than once. Nothing was stored twice."
+    elif fates:
         yield f"Against what is stored: {', '.join(fates)}."
     if replaced := answer.get("another_person"):
         yield f"Would be replaced by someone with another id, or of another age: {replaced:,}."
