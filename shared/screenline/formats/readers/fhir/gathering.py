@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import msgspec
@@ -13,15 +14,7 @@ from screenline.formats.readers.fhir.codes import Cells, Codes
 from screenline.formats.readers.fhir.diagnoses import Condition
 from screenline.formats.readers.fhir.parties import Parties
 from screenline.formats.readers.fhir.references import IDENTIFIER, References, contained_target, kind_of
-from screenline.formats.readers.fhir.resources import (
-    MEASURED,
-    PARTIES,
-    READ,
-    Concept,
-    Entry,
-    Reference,
-    Resource,
-)
+from screenline.formats.readers.fhir.resources import MEASURED, READ, Concept, Entry, Reference, Resource
 from screenline.formats.readers.fhir.urns import is_placeholder
 from screenline.formats.readers.fhir.visits import Found, instant
 from screenline.formats.summary import Summary
@@ -37,10 +30,8 @@ class Fhir:
         self.entries = 0
         self.references = References()
         self.parties = Parties(planner, self.references)
-        self.found: dict[tuple[str, str, str | int], Found] = {}
+        self.found: dict[tuple[str, str, Hashable], Found] = {}
         self.deleted: set[str] = set()
-        self.diagnosed: dict[str, str] = {}
-        """When each Condition was. It dates only a visit that has no other date."""
         self.births: dict[str, str] = {}
         self.encounters: dict[str, tuple[Resource, str]] = {}
         """Each with its subject. Like `births`, by every target that may stand for it."""
@@ -70,9 +61,7 @@ class Fhir:
             if entry.request.method == "DELETE":
                 self.deleted.add("/".join(entry.request.url.partition("/_history/")[0].split("/")[-2:]))
             elif isinstance(kind, str) and re.fullmatch("[A-Z][a-z][A-Za-z]+", kind):
-                # Under a placeholder, another Bundle's reading would be taken for a later version of this one.
-                is_unnamed = kind not in PARTIES and is_placeholder(entry.fullUrl)
-                self._written(entry.resource, "" if is_unnamed else entry.fullUrl)
+                self._written(entry.resource, entry.fullUrl)
             else:
                 raise msgspec.ValidationError("it has no resourceType that FHIR knows")
         except msgspec.ValidationError as error:
@@ -107,8 +96,9 @@ class Fhir:
             self.codes.warn_if_named(condition.code)
             return False
         reading = condition.as_reading()
-        self._keep_values(reading, reading.name(url), reading, url)
-        self.diagnosed[reading.name(url)] = condition.recordedDate or condition.onsetDateTime
+        self._keep_values(
+            reading, reading.name(url), reading, url, condition.recordedDate or condition.onsetDateTime
+        )
         return True
 
     def _resource(self, resource: Resource, url: str) -> None:
@@ -138,7 +128,9 @@ class Fhir:
             elif resource.resourceType == "Encounter":
                 self.encounters[target] = resource, self.references.target(resource.subject, container, url)
 
-    def _keep_values(self, resource: Resource, name: str, container: Resource, url: str) -> None:
+    def _keep_values(
+        self, resource: Resource, name: str, container: Resource, url: str, diagnosed: str = ""
+    ) -> None:
         subject = self.references.target(resource.subject, container, url)
         if not (values := self.codes.values(resource)):
             self.summary.skip("FHIR resources with other codes")
@@ -156,8 +148,13 @@ class Fhir:
                 edited=resource.meta.lastUpdated,
                 values=values,
                 void=resource.status in VOID or container.status in VOID,
+                diagnosed=diagnosed,
             )
-            key = (name, subject, "" if container.id else resource.time if url else self.entries)
+            apart: Hashable = 0 if container.id or url else self.entries
+            if not container.id and is_placeholder(url):  # Only at the same time is it the same reading.
+                found.name += f"@{found.time.replace(' ', 'T')}"
+                apart = found.time or diagnosed or found.encounter, resource.code
+            key = (found.name, subject, apart)
             if earlier := self.found.get(key):
                 self.summary.skip("older versions of a FHIR resource")
             if not earlier or instant(found.edited) >= instant(earlier.edited):

@@ -1,10 +1,9 @@
 """Works out whom and which Encounter a reference names, without ever taking two for one."""
 
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
 from screenline.formats.readers.fhir.resources import Reference, Resource
-from screenline.formats.readers.fhir.urns import Urns
+from screenline.formats.readers.fhir.urns import Urns, identifier_sought, is_placeholder
 
 IDENTIFIER = "?identifier="
 """A target is a URL, a `urn:`, or this before an identifier, as in FHIR's conditional references."""
@@ -28,7 +27,7 @@ class References:
         if text.startswith("#"):
             return contained_target(text[1:], container, url)
         if "identifier=" in text:
-            return IDENTIFIER + unquote(text.partition("identifier=")[2].partition("&")[0]).removeprefix("|")
+            return IDENTIFIER + identifier_sought(text)
         if not text:
             return IDENTIFIER + reference.identifier.token if reference.identifier.value else ""
         if text.count("/") == 1:
@@ -60,8 +59,10 @@ class References:
         return not named.passing if named else bool(target)
 
     def former_id(self, reference: Reference, target: str) -> str:
-        """The id that release 0.1.0 read."""
+        """The id that release 0.1.0 read. Not a placeholder: one woman's erasure would keep out all the others."""
         if named := self.urns.named.get(target):
+            if is_placeholder(reference.reference) and (named.passing or named.identifier):
+                return "" if named.passing else self.id(target)
             return named.id
         text = reference.reference or reference.identifier.value
         return text.partition("/_history/")[0].removeprefix("urn:uuid:").rpartition("/")[2]

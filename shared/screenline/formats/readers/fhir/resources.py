@@ -11,8 +11,7 @@ from msgspec import Struct
 from screenline.formats.chunks import text_of
 
 MEASURED = ("Observation", "QuestionnaireResponse")
-PARTIES = ("Patient", "Encounter", "Organization")
-READ = (*MEASURED, *PARTIES)
+READ = (*MEASURED, "Patient", "Encounter", "Organization")
 When = Annotated[str, msgspec.Meta(pattern=r"^(\d{4}(-\d\d(-\d\d([T ].*)?)?)?)?$")]
 
 

@@ -64,10 +64,8 @@ class Rows:
             subject = self.id_of(found.subject or its_subject)
             if self.references.is_lasting(found.encounter):
                 key: tuple[Any, ...] = (encounter_id, subject)
-            elif subject:
-                key = (subject, subject, (found.time or encounter.period.start)[:10])
             else:
-                key = ("", "", encounter_id or found.row)
+                key = (subject, subject, encounter_id or (found.time[:10] if subject else found.row))
             visits.setdefault(key, []).append(found)
         taken_back = {key for key, visit in visits.items() if all(found.void for found in visit)}
         ids = sorted({key[0] for key in taken_back if key[0]})
@@ -80,7 +78,7 @@ class Rows:
         encounter, its_subject = self.encounters.get(encounter_id, NO_ENCOUNTER)
         counted = [found for found in visit if not found.void] or visit
         day = max([found.time for found in counted])[:10] or encounter.period.start[:10]
-        day = day or max(self.fhir.diagnosed.get(found.name, "") for found in counted)[:10]
+        day = day or max(found.diagnosed for found in counted)[:10]
         edits = list({found.edited: None for found in visit})
         edited = max(edits, key=instant) if len(edits) > 1 else edits[0]
         row: dict[str, Any] = {

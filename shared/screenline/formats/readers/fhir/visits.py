@@ -30,6 +30,8 @@ class Found(Struct, gc=False):
     edited: str
     values: Cells
     void: bool
+    diagnosed: str = ""
+    """When a Condition was. It dates only a visit that has no other date."""
 
 
 def readings_of(visit: list[Found]) -> Readings:
