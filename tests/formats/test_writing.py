@@ -13,6 +13,7 @@ from python_calamine import CalamineWorkbook
 
 from screenline.formats.writers import excel
 from screenline.formats.writers.results import FORMATS, encode
+from screenline.formats.writers.spreadsheets import guarded
 from screenline.scoring.results import KEYS
 from screenline.scoring.wording import RESULT
 
@@ -136,3 +137,9 @@ def test_any_text_comes_back_from_excel_as_it_was(texts):
     assert book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1:] == [
         [text, "none", 1e-7] for text in texts
     ]
+
+
+@given(st.lists(st.none() | st.text("=a é", max_size=3), max_size=8), st.integers(0, 8))
+def test_a_formula_is_found_in_any_part_of_a_column(texts, start):
+    expected = [f"'{text}" if text and text[0] == "=" else text for text in texts[start:]]
+    assert guarded(pa.array(texts, pa.string())[start:]).to_pylist() == expected

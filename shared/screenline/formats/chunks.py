@@ -122,9 +122,21 @@ def as_bytes(cells: pa.Array) -> bytes:
 
     Searching these for a character is many times quicker than asking Arrow of each cell.
     """
+    data, starts = _layout(cells)
+    return data[starts[0] : starts[-1]].tobytes()
+
+
+def first_bytes(cells: pa.Array) -> bytes:
+    """Likewise, the first byte of each text that has one."""
+    data, starts = _layout(cells)
+    return data[starts[:-1][starts[:-1] < starts[1:]]].tobytes()
+
+
+def _layout(cells: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes that hold a column's texts, and where each starts, and the last ends."""
     _, offsets, data = cells.buffers()
     starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    return data[starts[0] : starts[-1]].to_pybytes() if data else b""
+    return np.frombuffer(data or b"", np.uint8), starts
 
 
 def name_lists(flags: dict[str, pa.Array], size: int) -> pa.Array:

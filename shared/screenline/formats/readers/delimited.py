@@ -76,7 +76,7 @@ def _dialect(block: str, planner: Planner) -> tuple[str, Header]:
 
 def _regular(block: str, separator: str, width: int) -> pa.RecordBatch | None:
     """None unless each line is one row of the header's width."""
-    if len(block) < SMALL or f'{separator} "' in block:
+    if len(block) < SMALL or ('"' in block and f'{separator} "' in block):
         return None
     # A quote that is left open swallows the empty line added here, so the count below shows it.
     data = (block.removesuffix("\n") + "\n\n").encode()

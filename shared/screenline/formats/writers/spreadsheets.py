@@ -8,14 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from screenline.formats.chunks import TEXT, as_bytes
+from screenline.formats.chunks import TEXT, first_bytes
 
 FORMULA = r"'*[=+\-@\t\r]"
 
 
 def guarded(cells: pa.Array) -> pa.Array:
     """An apostrophe goes before what starts like a formula, unless it is only a negative number."""
-    first = as_bytes(pc.binary_slice(cells.view(pa.binary()), 0, 1))
+    first = first_bytes(cells)
     if not any(character in first for character in b"'=+-@\t\r"):
         return cells
     number = pc.match_substring_regex(cells, r"^-\d+(\.\d+)?$")

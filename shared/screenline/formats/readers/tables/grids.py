@@ -16,6 +16,7 @@ from screenline.formats.readers.tables.headings import Header
 from screenline.formats.readers.tables.labels import (
     STATISTICS,
     TOTAL,
+    TOTAL_ENDS,
     adds_up,
     is_remark,
     is_total,
@@ -119,7 +120,8 @@ def _labelled_as_totals(chunk: Chunk, leads: pa.Array, first: int) -> list[int]:
         leads = pc.if_else(blank, pc.utf8_lower(pc.utf8_trim(chunk.column(place), " :")), leads)
     if len(leads) <= FEW:
         return [place for place, lead in enumerate(leads.to_pylist()) if lead and TOTAL.search(lead)]
-    return np.flatnonzero(mask(pc.match_substring_regex(leads, TOTAL.pattern))).tolist()
+    starts, ends = (mask(pc.match_substring_regex(leads, pattern)) for pattern in TOTAL_ENDS)
+    return np.flatnonzero(starts | ends).tolist()
 
 
 def _from_rows(rows: list[list[Any]], done: int, plan: Plan, planner: Planner) -> Chunk:

@@ -9,11 +9,13 @@ from screenline.formats.columns.planner import Planner
 from screenline.formats.columns.plans import Plan
 from screenline.formats.values.numbers import Number
 
-TOTAL = re.compile(
-    r"^((sub|sous)[ -]?)?tota(l|ls|les|ux)( |:|$)|[ -](sub)?totals?$"
-    r"|^(sum|average|avg|mean|median|minimum|maximum|count|promedio|moyenne|m[eé]dia|suma|soma|somme)$"
-    r"|^n ?= ?\d+$| (average|mean)$"
+TOTAL_ENDS = (
+    r"^(((sub|sous)[ -]?)?tota(l|ls|les|ux)( |:|$)|n ?= ?\d+$"
+    r"|(sum|average|avg|mean|median|minimum|maximum|count|promedio|moyenne|m[eé]dia|suma|soma|somme)$)",
+    r"([ -](sub)?totals?| average| mean)$",
 )
+"""How a total's label starts, and how it ends. Apart, neither search has to go through the whole of a long id."""
+TOTAL = re.compile("|".join(TOTAL_ENDS))
 """In lower case: `Subtotal`, `Total for March`, `Ward A total`."""
 SURELY_TOTAL = re.compile(r"^(sub|sous)|^total (for|of) |[ -](sub)?totals?$|average$")
 """The others may be an answer or a name, as `Total hysterectomy` and `Sok Mean` are."""
