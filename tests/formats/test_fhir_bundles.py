@@ -147,6 +147,18 @@ def test_under_a_placeholder_a_reading_of_the_same_time_is_a_correction():
     assert was == now != later
 
 
+def test_two_forms_of_one_day_under_one_placeholder_are_both_read():
+    bundles = [bundle(placeholders(), "21", 0) for _ in range(2)]
+    for one, (name, value) in zip(bundles, [("systolic_bp", 170), ("heart_rate", 76)], strict=True):
+        one["entry"][READING]["resource"] = {
+            "resourceType": "QuestionnaireResponse",
+            "subject": part(one, READING)["subject"],
+            "authored": "2026-03-02",
+            "item": [{"linkId": name, "answer": [{"valueInteger": value}]}],
+        }
+    assert picked("systolic_bp heart_rate", bundles) == [("170", "76")]
+
+
 def test_a_diagnosis_stays_with_its_visit_and_keeps_its_own_date():
     assert picked("systolic_bp convulsions", with_convulsion(bundle(placeholders(), "21", 150), "")) == [
         ("150", "yes")

@@ -151,9 +151,11 @@ class Fhir:
                 diagnosed=diagnosed,
             )
             apart: Hashable = 0 if container.id or url else self.entries
-            if not container.id and is_placeholder(url):  # Only at the same time is it the same reading.
+            if not container.id and is_placeholder(
+                url
+            ):  # It names one reading only with its time and fields.
                 found.name += f"@{found.time.replace(' ', 'T')}"
-                apart = found.time or diagnosed or found.encounter, resource.code
+                apart = found.time or diagnosed or found.encounter, frozenset(dict(values))
             key = (found.name, subject, apart)
             if earlier := self.found.get(key):
                 self.summary.skip("older versions of a FHIR resource")
