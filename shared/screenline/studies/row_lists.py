@@ -88,7 +88,9 @@ class Items:
         without_brackets = pc.binary_slice(lists.view(pa.binary()), 1, -1).view(pa.string())
         items = pc.split_pattern(without_brackets, BETWEEN)
         encoded, rows = pc.dictionary_encode(items.flatten()), pc.list_parent_indices(items).to_numpy()
-        return cls(len(lists), encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), rows)
+        found = cls(len(lists), encoded.dictionary.to_pylist(), encoded.indices.to_numpy(), rows)
+        found.json = lists  # It need not be joined again.
+        return found
 
     @cached_property
     def json(self) -> pa.Array:

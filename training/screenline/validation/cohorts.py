@@ -21,7 +21,7 @@ from screenline.studies.checks import check, expected
 from screenline.studies.columns import Column
 from screenline.studies.definition import Study
 from screenline.studies.loading import load_study
-from screenline.studies.rules import fire
+from screenline.studies.rules import find
 from screenline.training.bins import counts_in_bins
 from screenline.training.recipe import recipe_of
 from screenline.validation.unscored import causes
@@ -168,7 +168,7 @@ def _cohort(scorer: Scorer, records: pa.RecordBatch, served: Results) -> Cohort:
         person=_people(records),
         label=label,
         unreadable_labels=int(unknown.sum()) - records[outcome].null_count,
-        rule_level=fire(study, checked.columns, records)[0],
+        rule_level=find(study, checked.columns, records)[0],
         served=served,
         x=model_inputs(model.manifest, checked, checked.problems)[0],
         probability=served.probability,

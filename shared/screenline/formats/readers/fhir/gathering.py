@@ -57,7 +57,8 @@ class Fhir:
             entry = Entry(resource=entry) if is_resource(entry) else msgspec.convert(entry, Entry)
             kind = entry.resource.get("resourceType")
             if kind == "Bundle":
-                return self._add_together(msgspec.convert(entry.resource.get("entry", []), list))
+                self._add_together(msgspec.convert(entry.resource.get("entry", []), list))
+                return
             if entry.request.method == "DELETE":
                 self.deleted.add("/".join(entry.request.url.partition("/_history/")[0].split("/")[-2:]))
             elif isinstance(kind, str) and re.fullmatch("[A-Z][a-z][A-Za-z]+", kind):
@@ -68,7 +69,6 @@ class Fhir:
             cause = re.sub("`str` matching regex .* - ", "a date such as 2026-03-31 ", str(error))
             raise Refused(f"entry {self.entries + 1} is not valid FHIR R4: {cause}") from None
         self.entries += 1
-        return None
 
     def _written(self, written: dict[str, Any], url: str) -> None:
         """Of any other type, such as a report, only the resources that it contains are read."""
@@ -151,9 +151,8 @@ class Fhir:
                 diagnosed=diagnosed,
             )
             apart: Hashable = 0 if container.id or url else self.entries
-            if not container.id and is_placeholder(
-                url
-            ):  # It names one reading only with its time and fields.
+            # A placeholder names one reading only together with its time and fields.
+            if not container.id and is_placeholder(url):
                 found.name += f"@{found.time.replace(' ', 'T')}"
                 apart = found.time or diagnosed or found.encounter, frozenset(dict(values))
             key = (found.name, subject, apart)
