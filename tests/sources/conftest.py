@@ -15,6 +15,12 @@ def context(tmp_path_factory):
     context.db.close()
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_sessions(monkeypatch):
+    """A stand-in may get the port of an earlier one, whose session it does not know."""
+    monkeypatch.setattr(odk, "_sessions", {})
+
+
 @pytest.fixture
 def steps(context):
     """A district of its own."""
